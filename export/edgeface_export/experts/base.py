@@ -1,0 +1,57 @@
+"""What every expert is: a name, fitted arrays, and the graph that they make."""
+
+from __future__ import annotations
+
+import hashlib
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import spox.opset.ai.onnx.v17 as op
+from spox import Var
+
+from edgeface_export.graph import mtcnn
+from edgeface_export.graph.front import Front
+from edgeface_export.graph.ops import floats, stored, unit_rows
+from edgeface_export.settings import Settings
+from edgeface_runtime.arrays import Array
+from edgeface_runtime.geometry import ALIGNMENT_VERSION
+
+
+def fingerprint(kind: str, arrays: dict[str, Array], aligned: bool) -> str:
+    """Changes when stored vectors would no longer compare: never with the graph's bytes or a threshold."""
+    digest = hashlib.sha256(f"{kind} {ALIGNMENT_VERSION} {'resized' if aligned else mtcnn.digest()}".encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Expert(ABC):
+    name: str
+    #: Every expert ends in one linear map, `features @ matrix + bias`.
+    arrays: dict[str, Array]
+
+    kind: ClassVar[str]
+    #: Whether the vector ends in an offset that is taken off its scores.
+    offset: ClassVar[bool] = False
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, crops: Array, rows: Array, people: Array, settings: Settings) -> list[Expert]:
+        """Fit on `crops[rows]`, which show `people`. Rows are passed so that no caller copies all the crops."""
+
+    @classmethod
+    def pictures_needed(cls, settings: Settings) -> int:
+        return 0
+
+    @abstractmethod
+    def graph(self, front: Front) -> Var:
+        """The vectors, N x size."""
+
+    @property
+    def size(self) -> int:
+        return len(self.arrays["bias"]) + self.offset
+
+    def _project(self, features: Var) -> Var:
+        return unit_rows(op.gemm(features, stored(self.arrays["matrix"]), floats(self.arrays["bias"])))

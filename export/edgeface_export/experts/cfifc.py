@@ -1,0 +1,48 @@
+"""The combined feature improved Fisher classifier (Zhou et al. 2005), as a verifier of people it has not seen."""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.linalg
+import spox.opset.ai.onnx.v17 as op
+from spox import Var
+
+from edgeface_export.estimators import DCTFeatures, ImprovedLDA
+from edgeface_export.estimators.dct import dct_basis
+from edgeface_export.experts.base import Expert
+from edgeface_export.graph.front import Front, front_end
+from edgeface_export.graph.ops import floats
+from edgeface_export.settings import WHOLE_FACE, Settings
+from edgeface_runtime.arrays import Array
+
+
+class Cfifc(Expert):
+    """The three DCTs are the diagonal blocks of `down @ face @ across`. The scaler and I-LDA fold into one matrix."""
+
+    kind = "cfifc"
+
+    @classmethod
+    def fit(cls, crops: Array, rows: Array, people: Array, settings: Settings) -> list[Expert]:
+        chosen, dct = settings.cfifc, DCTFeatures(settings.cfifc.sizes, settings.cfifc.boxes)
+        features = dct.fit_transform(front_end("equalised")(crops, rows, np.uint8))
+        return [cls.of(dct, ImprovedLDA(chosen.components, chosen.alpha, chosen.epsilon).fit(features, people))]
+
+    @classmethod
+    def of(cls, dct: DCTFeatures, lda: ImprovedLDA) -> Cfifc:
+        def bases(axis: int) -> Array:
+            placed = []
+            for box, size in zip(dct.boxes, dct.sizes, strict=True):
+                start, length = (box or WHOLE_FACE)[axis::2]
+                placed.append(np.pad(dct_basis(length, size), ((0, 0), (start, dct.shape[axis] - start - length))))
+            return np.vstack(placed)
+
+        used = np.flatnonzero(scipy.linalg.block_diag(*(np.ones((size, size)) for size in dct.sizes)))
+        matrix = np.zeros((sum(dct.sizes) ** 2, lda.scalings_.shape[1]))
+        matrix[used] = lda.scalings_ / dct.scaler_.scale_[:, None]
+        bias = -(dct.scaler_.mean_ / dct.scaler_.scale_ + lda.mean_) @ lda.scalings_
+        arrays = {"down": bases(0), "across": bases(1).T, "matrix": matrix, "bias": bias}
+        return cls(cls.kind, {name: array.astype(np.float32) for name, array in arrays.items()})
+
+    def graph(self, front: Front) -> Var:
+        coefficients = op.matmul(op.matmul(floats(self.arrays["down"]), front.equalised), floats(self.arrays["across"]))
+        return self._project(op.flatten(coefficients))

@@ -1,0 +1,38 @@
+"""Changes that a camera or the finder makes to a crop, and that the texture expert should learn to ignore."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from edgeface_runtime.arrays import Image
+from edgeface_runtime.geometry import CROP_HEIGHT, CROP_WIDTH
+
+
+def cut_off(crop: Image, rng: np.random.Generator) -> Image:
+    """The picture ends inside the crop. Unlearned, the repeated edge makes all tightly framed faces look alike."""
+    top, bottom, left, right = rng.integers([25, 30, 22, 22]).tolist()
+    inner = crop[top : CROP_HEIGHT - bottom, left : CROP_WIDTH - right]
+    return cv2.copyMakeBorder(inner, top, bottom, left, right, cv2.BORDER_REPLICATE)
+
+
+def misaligned(crop: Image, rng: np.random.Generator) -> Image:
+    matrix = cv2.getRotationMatrix2D((65, 85), rng.normal(0, 2), rng.normal(1, 0.025))
+    matrix[:, 2] += rng.normal(0, 1.5, 2)
+    matrix[1] += rng.normal(0, 0.02) * np.array([0, 1, -85])
+    return cv2.warpAffine(crop, matrix, (CROP_WIDTH, CROP_HEIGHT), borderMode=cv2.BORDER_REPLICATE)
+
+
+def other_lens(crop: Image, rng: np.random.Generator) -> Image:
+    """Softer or sharper, with sensor noise."""
+    blurred = cv2.GaussianBlur(crop.astype(np.float32), (0, 0), 1.5)
+    changed = blurred + (crop - blurred) * rng.uniform(0, 2.5) + rng.normal(0, rng.uniform(0, 5), crop.shape)
+    return np.asarray(np.clip(changed, 0, 255), np.uint8)
+
+
+#: Each change, and its weight beside the real within-person scatter.
+NUISANCES: list[tuple[Callable[[Image, np.random.Generator], Image], float]] = [
+    (cut_off, 0.1),
+    (misaligned, 0.5),
+    (other_lens, 0.5),
+]

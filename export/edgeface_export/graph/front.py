@@ -1,0 +1,60 @@
+"""The fixed front ends that experts share. The trainer runs the same nodes that it exports."""
+
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+import spox
+from spox import Var
+
+from edgeface_export.graph.equalise import equalise
+from edgeface_export.graph.ops import build
+from edgeface_export.graph.texture import texture
+from edgeface_export.workers import in_threads
+from edgeface_runtime.arrays import Array
+from edgeface_runtime.geometry import CROP_HEIGHT, CROP_WIDTH
+from edgeface_runtime.model import open_session
+
+_BATCH = 8
+
+
+class Front:
+    """Each front end enters the graph once, and only if an expert asks for it."""
+
+    def __init__(self, crops: Var) -> None:
+        self._crops = crops
+
+    @cached_property
+    def equalised(self) -> Var:
+        return equalise(self._crops)
+
+    @cached_property
+    def texture(self) -> Var:
+        return texture(self._crops)
+
+
+class CropGraph:
+    """Runs a graph from crops to one output over many crops, on every core."""
+
+    def __init__(self, output: Callable[[Front], Var]) -> None:
+        crops = spox.argument(spox.Tensor(np.uint8, ("N", CROP_HEIGHT, CROP_WIDTH)))
+        self._session: Any = open_session(build({"crop": crops}, {"out": output(Front(crops))}).SerializeToString())
+
+    def __call__(self, crops: Array, rows: Array | None = None, dtype: type = np.float32) -> Array:
+        chosen = np.arange(len(crops)) if rows is None else rows
+        first = self._session.run(None, {"crop": crops[:1]})[0]
+        out: Array = np.empty((len(chosen), *first.shape[1:]), dtype)
+
+        def run(start: int) -> None:
+            batch = slice(start, start + _BATCH)
+            out[batch] = self._session.run(None, {"crop": crops[chosen[batch]]})[0]
+
+        list(in_threads(run, range(0, len(chosen), _BATCH)))
+        return out
+
+
+@cache
+def front_end(name: str) -> CropGraph:
+    """The front end of that name: "equalised" or "texture"."""
+    return CropGraph(lambda front: getattr(front, name))

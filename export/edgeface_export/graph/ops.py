@@ -1,0 +1,69 @@
+"""Small spox helpers."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+import spox
+import spox.opset.ai.onnx.v17 as op
+from numpy.typing import ArrayLike
+from spox import Var
+
+OPSET, IR_VERSION = 17, 8
+
+
+def floats(values: ArrayLike) -> Var:
+    return op.const(np.array(values, dtype=np.float32, order="C"))
+
+
+def ints(*values: int) -> Var:
+    return op.const(np.array(values, dtype=np.int64))
+
+
+def as_float(x: Var) -> Var:
+    return op.cast(x, to=np.float32)
+
+
+def stored(array: np.ndarray[Any, Any]) -> Var:
+    """A float32 constant, kept in the file at the array's own precision. onnxruntime widens it once, on loading."""
+    return as_float(op.const(np.ascontiguousarray(array))) if array.dtype == np.float16 else floats(array)
+
+
+def window(x: Var, axes: Sequence[int], starts: Sequence[int], ends: Sequence[int]) -> Var:
+    return op.slice(x, ints(*starts), ints(*ends), ints(*axes))
+
+
+def unit_rows(x: Var) -> Var:
+    """Scale each row to unit length. A zero row stays zero."""
+    return op.div(x, op.add(op.reduce_l2(x, axes=[1]), floats(1e-12)))
+
+
+def branch(condition: Var, then: Callable[[], Sequence[Var]], otherwise: Callable[[], Sequence[Var]]) -> Sequence[Var]:
+    return op.if_(condition, then_branch=then, else_branch=otherwise)
+
+
+def filled(*tensors: Var) -> Var:
+    """Whether any of the tensors has an element."""
+    total = op.size(tensors[0])
+    for tensor in tensors[1:]:
+        total = op.add(total, op.size(tensor))
+    return op.cast(total, to=np.bool_)
+
+
+def build(inputs: dict[str, Var], outputs: dict[str, Var]) -> onnx.ModelProto:
+    """A model at the opset and IR version that every supported onnxruntime loads."""
+    model = spox.build(inputs, outputs)
+    model.ir_version = IR_VERSION
+    model.opset_import[0].version = OPSET  # spox names the oldest opset that has these same operators.
+    _tidy(model.graph)
+    return model
+
+
+def _tidy(graph: onnx.GraphProto) -> None:
+    for node in graph.node:
+        if node.op_type == "MaxPool":  # spox always asks for the indices, which forces a slow kernel.
+            del node.output[1:]
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                _tidy(attribute.g)

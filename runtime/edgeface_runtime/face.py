@@ -1,0 +1,78 @@
+"""One found face: its landmarks, and the aligned pictures that the experts take."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from edgeface_runtime.arrays import Array, Image
+from edgeface_runtime.geometry import CROP, CROP_HEIGHT, CROP_WIDTH, PORTRAIT, PORTRAIT_SIDE, Pyramid
+from edgeface_runtime.images import to_bgr, to_grey
+
+_CROP_CENTRE = complex(CROP_WIDTH - 1, CROP_HEIGHT - 1) / 2
+
+
+class Face:
+    def __init__(self, frame: Image, landmarks: Array, pixels: Pyramid, odds: float) -> None:
+        self.frame = frame
+        self.landmarks = landmarks
+        #: The finder's log-odds that this is a face. A hand over it lowers them.
+        self.odds = odds
+        self.pose = CROP.fit(landmarks)
+        self.centre = self.pose.a * _CROP_CENTRE + self.pose.b
+        #: Brow to chin, in the frame's pixels.
+        self.size = abs(self.pose.a) * CROP_HEIGHT
+        self._pixels = pixels
+
+    @property
+    def width(self) -> float:
+        return abs(self.pose.a) * CROP_WIDTH
+
+    @cached_property
+    def crop(self) -> Image:
+        """The papers' geometric normalisation: grey, 150 x 130, eyes level."""
+        return self._pixels.cut(self.pose, CROP_WIDTH, CROP_HEIGHT)
+
+    @cached_property
+    def portrait(self) -> Image:
+        """The neural expert's view: RGB, 112 x 112."""
+        pixels = Pyramid.around(self.frame, self.centre, 1.2 * self.size, grey=False)
+        return _to_rgb(pixels.cut(PORTRAIT.fit(self.landmarks), PORTRAIT_SIDE, PORTRAIT_SIDE))
+
+    @cached_property
+    def yaw(self) -> float:
+        """The nose's sideways place in the affine frame of the eye axis and the eye-to-mouth line.
+
+        It is 0 for a frontal face. No affine view of a flat picture changes it.
+        """
+        left, right, nose, corner, other_corner = self.landmarks.tolist()
+        eyes = (left + right) / 2
+        down = ((corner + other_corner) / 2 - eyes).conjugate()
+        area = (down * (right - left)).imag
+        return float((down * (nose - eyes)).imag / area) if area else 0.0
+
+
+class CroppedFace(Face):
+    """A picture that the user has already cropped to the face. It is only resized."""
+
+    def __init__(self, frame: Image) -> None:
+        super().__init__(frame, CROP.points, Pyramid(frame), np.inf)
+
+    @cached_property
+    def crop(self) -> Image:
+        return _resized(to_grey(self.frame), CROP_WIDTH, CROP_HEIGHT)
+
+    @cached_property
+    def portrait(self) -> Image:
+        return _to_rgb(_resized(self.frame, PORTRAIT_SIDE, PORTRAIT_SIDE))
+
+
+def _resized(image: Image, width: int, height: int) -> Image:
+    method = cv2.INTER_AREA if image.shape[1] > width else cv2.INTER_LINEAR
+    return cv2.resize(image, (width, height), interpolation=method)
+
+
+def _to_rgb(image: Image) -> Image:
+    return np.ascontiguousarray(to_bgr(image)[..., ::-1])

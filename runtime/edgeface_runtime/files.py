@@ -1,0 +1,68 @@
+"""Writing a file whole or not at all, and reading text as people save it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from edgeface_runtime.errors import ConfigError, EdgefaceError
+
+PathLike = str | os.PathLike[str]
+MAX_TEXT_MEGABYTES = 64
+
+
+def check_writable(path: PathLike) -> None:
+    """Fail before long work rather than after it."""
+    path = Path(path)
+    if path.exists() and not path.is_file():
+        raise EdgefaceError(f"cannot write {path}: it is a folder or a device, not a file")
+    if not path.parent.is_dir():
+        raise EdgefaceError(f"cannot write {path}: the folder {path.parent} does not exist")
+    if not os.access(path.parent, os.W_OK):
+        raise EdgefaceError(f"cannot write {path}: the folder is read-only")
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def replacing(path: PathLike, mode: int = 0o666) -> Iterator[Path]:
+    """Yield a new, empty file beside `path`. It takes the place of `path` once it is complete and on disk."""
+    check_writable(path)
+    path = Path(path).resolve()
+    partial = path.with_name(f".edgeface-{os.urandom(6).hex()}.partial")
+    try:
+        partial.touch(mode, exist_ok=False)
+        yield partial
+        sync(partial)
+        partial.replace(path)
+        sync(path.parent)
+    except OSError as error:
+        raise EdgefaceError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_whole(path: PathLike, content: bytes, mode: int = 0o666) -> None:
+    with replacing(path, mode) as partial:
+        partial.write_bytes(content)
+
+
+def read_text(path: PathLike) -> str:
+    """UTF-8, with or without a byte-order mark, and with any line ends."""
+    try:
+        if os.path.getsize(path) > MAX_TEXT_MEGABYTES * 1e6:
+            raise ConfigError(f"{path}: larger than the limit of {MAX_TEXT_MEGABYTES} MB")
+        return Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None

@@ -1,0 +1,95 @@
+"""Alignment. A point is a complex number x + iy, so a similarity transform is z -> a z + b."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from edgeface_runtime.arrays import Array, Image
+from edgeface_runtime.images import to_grey
+
+#: Part of every fingerprint. Raise it when a change here or in the finder moves the crops.
+ALIGNMENT_VERSION = 1
+CROP_HEIGHT, CROP_WIDTH = 150, 130
+PORTRAIT_SIDE = 112
+
+
+class Similarity(NamedTuple):
+    """Maps the pixels of a patch to those of the frame."""
+
+    a: complex
+    b: complex
+
+    def apply(self, points: Array) -> Array:
+        return self.a * points + self.b
+
+    @classmethod
+    def of_square(cls, centre: complex, side: complex, pixels: int) -> Similarity:
+        """The transform of a square patch; the angle of `side` tilts it."""
+        a = side / pixels
+        return cls(a, centre - a * (pixels - 1) * (0.5 + 0.5j))
+
+
+class Template:
+    """Where the five landmarks belong in a patch: both eyes, the nose tip, both mouth corners."""
+
+    def __init__(self, points: list[complex]) -> None:
+        self.points: Array = np.array(points)
+        self._centre = complex(self.points.mean())
+        centred = self.points - self._centre
+        self._solver = np.stack([centred.conj() / np.vdot(centred, centred).real, np.full(5, 0.2)])
+
+    def fit(self, landmarks: Array) -> Similarity:
+        """The least-squares similarity from these points to the landmarks."""
+        a, centre = (self._solver @ landmarks).tolist()
+        return Similarity(a, centre - a * self._centre)
+
+
+#: The finder's mean landmarks on LFW, made symmetric, with the eyes 58 pixels apart on row 58.
+CROP = Template([35.5 + 58j, 93.5 + 58j, 64.5 + 90j, 39.5 + 119j, 89.5 + 119j])
+#: The ArcFace template, on which 112x112 embedders are trained.
+PORTRAIT = Template([38.2946 + 51.6963j, 73.5318 + 51.5014j, 56.0252 + 71.7366j, 41.5493 + 92.3655j, 70.7299 + 92.2041j])
+
+
+class Pyramid:
+    """Part of a frame and its halvings, made on demand. Patches are cut from them without aliasing."""
+
+    def __init__(self, pixels: Image, origin: complex = 0j, step: int = 1) -> None:
+        self._levels = [pixels]
+        self._corner = origin - (0.5 + 0.5j)
+        self._step = step
+
+    @classmethod
+    def whole(cls, frame: Image, side: int) -> Pyramid:
+        """The frame in grey, thinned by a whole factor while its short side stays at least `side`."""
+        step = max(1, min(frame.shape[:2]) // side)
+        if step > 1:
+            frame = cv2.resize(frame, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_NEAREST_EXACT)
+        return cls(to_grey(frame), step=step)
+
+    @classmethod
+    def around(cls, frame: Image, centre: complex, radius: float, *, grey: bool = True) -> Pyramid:
+        """A window of the frame. It starts on a multiple of 16, so its halvings do not shift with it."""
+        height, width = frame.shape[:2]
+        left = min(max(int(centre.real - radius), 0), width - 1) & ~15
+        top = min(max(int(centre.imag - radius), 0), height - 1) & ~15
+        window = frame[top : max(int(centre.imag + radius), top + 16), left : max(int(centre.real + radius), left + 16)]
+        return cls(to_grey(window) if grey else window, complex(left, top))
+
+    def cut(self, pose: Similarity, width: int, height: int) -> Image:
+        """Resample a patch from the halving nearest to its scale. Beyond the edge, the edge repeats."""
+        depth = max(0, int(math.log2(abs(pose.a) / self._step / 0.75)))
+        levels = self._levels
+        while len(levels) <= depth and min(levels[-1].shape[:2]) > 1:
+            rows, columns = levels[-1].shape[0] // 2, levels[-1].shape[1] // 2
+            even = levels[-1][: 2 * rows, : 2 * columns]
+            levels.append(cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA))
+        depth = min(depth, len(levels) - 1)
+        shrink = self._step << depth
+        a, b = pose.a / shrink, (pose.b - self._corner) / shrink - (0.5 + 0.5j)
+        matrix = np.array(((a.real, -a.imag, b.real), (a.imag, a.real, b.imag)))
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(levels[depth], matrix, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
