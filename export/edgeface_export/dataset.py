@@ -13,7 +13,6 @@ import numpy as np
 from edgeface_export.graph.assemble import finder_alone
 from edgeface_export.workers import in_threads
 from edgeface_runtime.arrays import Array, Image
-from edgeface_runtime.calibration import camera_of
 from edgeface_runtime.errors import DataError, ImageError
 from edgeface_runtime.face import CroppedFace, Face
 from edgeface_runtime.files import PathLike
@@ -48,7 +47,10 @@ class Faces:
 
 
 def _read(
-    people: dict[str, list[Path]], skipped: list[str], find: Callable[[Image], Face | None], take: Callable[[Face], Array]
+    people: dict[str, list[Path]],
+    skipped: list[str],
+    find: Callable[[Image], Face | None],
+    take: Callable[[Face], Array],
 ) -> Faces:
     files = [(person, path) for person, paths in enumerate(people.values()) for path in paths]
     if len(files) > MAX_PICTURES:
@@ -60,9 +62,10 @@ def _read(
         except ImageError as error:
             return error
         face = find(image)
-        return (hashlib.sha256(image.tobytes()).hexdigest()[:12], camera_of(image), take(face)) if face else None
+        return (hashlib.sha256(image.tobytes()).hexdigest()[:12], face.camera, take(face)) if face else None
 
-    faces, persons = Faces(np.zeros(0), np.zeros(0), list(people), [], [], [], skipped=skipped), []
+    faces = Faces(np.zeros(0), np.zeros(0), list(people), [], [], [], skipped=skipped)
+    persons: list[int] = []
     first: dict[str, Path] = {}
     for (person, path), result in zip(files, in_threads(one, files, "finding faces"), strict=True):
         if result is None:
@@ -92,6 +95,8 @@ def read_crops(folder: PathLike, aligned: bool = False) -> Faces:
     return _read(*people_in(folder), CroppedFace if aligned else finder_alone().central, lambda face: face.crop)
 
 
-def read_through(model: Model, people: dict[str, list[Path]], skipped: list[str], take: Callable[[Face], Array]) -> Faces:
+def read_through(
+    model: Model, people: dict[str, list[Path]], skipped: list[str], take: Callable[[Face], Array]
+) -> Faces:
     """Find the faces with an exported model's own finder."""
     return _read(people, skipped, CroppedFace if model.meta.aligned else model.finder.central, take)

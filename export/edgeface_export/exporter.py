@@ -27,12 +27,16 @@ def model_bytes(
 ) -> bytes:
     about = weights.about
     experts = [
-        ExpertInfo(expert.name, expert.size, weight, fingerprint(expert.kind, expert.arrays, about.aligned), expert.offset)
+        ExpertInfo(
+            expert.name, expert.size, weight, fingerprint(expert.kind, expert.arrays, about.aligned), expert.offset
+        )
         for expert, weight in zip(weights.experts, about.fusion, strict=True)
     ]
     limits = {LIGHT: about.limits}
     if embedder:
-        experts.append(ExpertInfo(NEURAL, len(embedder.signature), 0.0, fingerprint(NEURAL, embedder.arrays, about.aligned)))
+        experts.append(
+            ExpertInfo(NEURAL, len(embedder.signature), 0.0, fingerprint(NEURAL, embedder.arrays, about.aligned))
+        )
         limits[NEURAL] = neural_limits
     meta = Metadata(
         recipe=about.recipe,

@@ -45,11 +45,15 @@ class HeldOut:
     def pairs(self) -> tuple[Array, Array]:
         """Every pair's expert scores, and whether it shows one person."""
         first, second = np.triu_indices(len(self.people), 1)
-        return self.model.compare(self.vectors, self.vectors)[1][first, :, second], self.people[first] == self.people[second]
+        return self.model.compare(self.vectors, self.vectors)[1][first, :, second], self.people[first] == self.people[
+            second
+        ]
 
 
 def embed_all(model: Model, crops: Array, rows: Array) -> Array:
-    return np.vstack(list(in_threads(lambda start: model.embed(crops[rows[start : start + 8]]), range(0, len(rows), 8))))
+    return np.vstack(
+        list(in_threads(lambda start: model.embed(crops[rows[start : start + 8]]), range(0, len(rows), 8)))
+    )
 
 
 def repeated_people(people: Array) -> Array:
@@ -116,7 +120,7 @@ def fit_fusion(scores: Array, same: Array, recipe: str, rule: str) -> Array:
         best = max(np.eye(len(weights)), key=lambda alone: merit(scores @ alone, same))
         blends = [share * best + (1 - share) * weights for share in (0, 0.25, 0.5, 0.75, 0.875)]
         weights = max(blends, key=lambda blend: merit(scores @ blend, same))
-    return weights / float(np.abs(weights).sum())
+    return np.asarray(weights / np.abs(weights).sum())
 
 
 def merit(scores: Array, same: Array) -> float:

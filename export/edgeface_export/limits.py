@@ -43,6 +43,8 @@ class Trials:
     genuine: Array
     impostors: Array
     between_templates: Array
+    #: A handful of people on video. They can show that the default is too low, but are too few to set a floor.
+    video: bool = False
 
     @classmethod
     def run(cls, model: Model, stage: str, vectors: Array, people: Array, pictures: int = 5, draws: int = 50) -> Trials:
@@ -53,7 +55,8 @@ class Trials:
             unused = np.isin(np.arange(len(people)), enrolled, invert=True)[:, None]
             between = model.scores(templates, templates)[stage][np.triu_indices(len(templates), 1)]
             parts.append((scores[own & unused], scores[~own], between))
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+        genuine, impostors, between = map(np.concatenate, zip(*parts, strict=True))
+        return cls(genuine, impostors, between)
 
     def threshold(self, far: float) -> float:
         beyond = max(0.0, normal_quantile(far) - normal_quantile(_MEASURABLE))
@@ -61,13 +64,15 @@ class Trials:
 
 
 def from_sites(sites: Mapping[str, Trials]) -> Limits:
-    spread = float(np.median([site.impostors.std() for site in sites.values()]))
+    stills = [site for site in sites.values() if not site.video]
+    spread = float(np.median([site.impostors.std() for site in stills]))
 
     def needed(far: float) -> list[float]:
-        return [site.threshold(far) for site in sites.values()]
+        return [site.threshold(far) for site in stills]
 
     def default(far: float) -> float:
-        return max(*needed(far), float(np.median(needed(far))) + _UNSEEN_SITE * spread)
+        worst = max(site.threshold(far) for site in sites.values())
+        return max(worst, float(np.median(needed(far))) + _UNSEEN_SITE * spread)
 
     return Limits(
         default=Curve(tuple(map(default, DECADES))),
@@ -109,7 +114,9 @@ def stricter(limits: Limits, old: Evidence, new: Evidence) -> Limits:
     """Carry the sites' thresholds over to a new fusion, which the sites have not measured. They only rise."""
     # A fusion is at its best on the people it was fitted on, so the rise seen there is doubled and padded.
     rise = 2 * max(0.0, new.threshold(0.001) - old.threshold(0.001)) + limits.spread / 2
-    default, floor = (Curve(tuple(value + rise for value in curve.by_decade)) for curve in (limits.default, limits.floor))
+    default, floor = (
+        Curve(tuple(value + rise for value in curve.by_decade)) for curve in (limits.default, limits.floor)
+    )
     return replace(limits, default=default, floor=floor, evidence=f"{limits.evidence}; raised for a new fusion")
 
 

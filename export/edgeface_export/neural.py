@@ -78,7 +78,9 @@ class Embedder:
             alone = spox.build({"portrait": portraits}, {"vector": self.graph(portraits)})
             alone.ir_version = self._model.ir_version
             #: The answer to a fixed picture. It tells SFace, in any of its files, from other embedders.
-            self.signature = unit(open_session(alone.SerializeToString()).run(None, {"portrait": _test_card()[None]})[0][0])
+            self.signature = unit(
+                open_session(alone.SerializeToString()).run(None, {"portrait": _test_card()[None]})[0][0]
+            )
         except Exception as error:  # onnx, spox and onnxruntime each have their own.
             cause = " ".join(str(error).split())[:200]
             raise ModelError(f"{path}: not an ONNX embedder with one 1x3x112x112 float input ({cause})") from None
@@ -89,7 +91,9 @@ class Embedder:
         self.arrays["/nodes"] = np.frombuffer(b"".join(n.SerializeToString() for n in original.graph.node), np.uint8)
 
     def graph(self, portrait: Var) -> Var:
-        pixels = as_float(op.transpose(op.reshape(portrait, ints(1, PORTRAIT_SIDE, PORTRAIT_SIDE, 3)), perm=[0, 3, 1, 2]))
+        pixels = as_float(
+            op.transpose(op.reshape(portrait, ints(1, PORTRAIT_SIDE, PORTRAIT_SIDE, 3)), perm=[0, 3, 1, 2])
+        )
         if self.scaling.bgr:
             pixels = op.gather(pixels, ints(2, 1, 0), axis=1)
         scaled = op.div(op.sub(pixels, floats(self.scaling.mean)), floats(self.scaling.std))

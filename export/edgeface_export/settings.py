@@ -48,7 +48,7 @@ class CfifcSettings:
     nose: Box = NOSE
     sizes: tuple[int, int, int] = (7, 4, 4)
     components: int = 50
-    alpha: float = 1.0
+    alpha: float = 0.999
     epsilon: float = 1e-6
 
     def __post_init__(self) -> None:

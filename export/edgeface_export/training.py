@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from edgeface_runtime import calibration
 from edgeface_runtime.arrays import Array
 from edgeface_runtime.calibration import MIN_PEOPLE, MOST_PEOPLE, Evidence
 from edgeface_runtime.errors import DataError, EdgefaceError
-from edgeface_runtime.files import PathLike, check_writable, write_whole
+from edgeface_runtime.files import PathLike, check_outputs, write_whole
 from edgeface_runtime.folders import people_in
 from edgeface_runtime.metadata import NEURAL, Limits, check_far
 from edgeface_runtime.model import Model
@@ -72,7 +71,10 @@ def _strangers(held: list[HeldOut], fusion: Array, cameras: list[str]) -> list[E
 def _measured(scores: Array, same: Array) -> dict[str, Any]:
     if not same.any():
         return {}
-    return {"same_person_pairs": int(same.sum()), "accepted_at_1_percent_far": accept_rate(scores[same], scores[~same], 0.01)}
+    return {
+        "same_person_pairs": int(same.sum()),
+        "accepted_at_1_percent_far": accept_rate(scores[same], scores[~same], 0.01),
+    }
 
 
 def fit_all(faces: Faces, rows: Array, recipe: str, settings: Settings, aligned: bool = False) -> Fit:
@@ -102,14 +104,17 @@ def _keep_starter(starter: Weights, faces: Faces, rows: Array, people: Array, se
     if len(repeated) >= REFIT_FUSION:
         halves = [HeldOut.of(model, faces, fitting.sample_rows(faces, rows, repeated[i::2])).pairs() for i in (0, 1)]
         gains = [
-            fitting.merit(test @ fitting.fit_fusion(*fit, "light", settings.fusion), own) - fitting.merit(test @ old, own)
+            fitting.merit(test @ fitting.fit_fusion(*fit, "light", settings.fusion), own)
+            - fitting.merit(test @ old, own)
             for fit, (test, own) in (halves, halves[::-1])
         ]
         choice += f" (a new fusion changed the accepted pairs of held-out people by {min(gains):+.1%})"
         if min(gains) > _WORTHWHILE:
             fusion = fitting.fit_fusion(scores, same, "light", settings.fusion)
             choice = f"kept the starter's experts; a new fusion accepts {min(gains):.1%} more pairs of held-out people"
-            bounds = limits.stricter(bounds, *(_strangers([held], w, ["any"] * len(faces.people))[0] for w in (old, fusion)))
+            bounds = limits.stricter(
+                bounds, *(_strangers([held], w, ["any"] * len(faces.people))[0] for w in (old, fusion))
+            )
     training = {
         "choice": choice,
         "people": len(np.unique(faces.people[rows])),
@@ -156,7 +161,9 @@ def _neural_limits(weights: Weights, embedder: Embedder, faces: Faces, same_came
         for person in np.unique(faces.people[rows])[:MOST_PEOPLE]
     }
     seen = read_through(model, files, [], model.describe)
-    results = calibration.calibrate(model, seen.data, seen.people, seen.cameras if same_camera else ["any"] * len(seen.people))
+    results = calibration.calibrate(
+        model, seen.data, seen.people, seen.cameras if same_camera else ["any"] * len(seen.people)
+    )
     cameras = [result.evidence for result in results if result.stage == NEURAL]
     bounds = bounds if bounds.fitted else limits.from_own_people(cameras[0])
     return limits.at_same_camera(bounds, cameras) if same_camera else bounds
@@ -170,18 +177,9 @@ def _write(
     write_whole(output, content)
     if embedder and not neural.fitted:
         log.warning("this embedder is not SFace, so it accepts nobody until `edgeface calibrate` has measured it")
-    thresholds = {stage.name: stage.limits.default.at(far) for stage in meta.stages}
+    thresholds = {stage.name: stage.default_threshold for stage in meta.stages}
     evidence = {stage.name: stage.limits.evidence for stage in meta.stages}
     return Exported(str(output), meta.recipe, meta.fingerprint, far, thresholds, evidence, meta.training, skipped)
-
-
-def _check_outputs(outputs: list[PathLike | None], inputs: list[PathLike | None]) -> None:
-    taken = {Path(path).resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        check_writable(path)
-        if Path(path).resolve() in taken:
-            raise EdgefaceError(f"cannot write {path}: this command also uses that file for something else")
-        taken.add(Path(path).resolve())
 
 
 def export(
@@ -194,7 +192,7 @@ def export(
 ) -> Exported:
     """Make a model from a weights file, or from the starter weights."""
     check_far(far)
-    _check_outputs([output], [weights, neural])
+    check_outputs([output], [weights, neural])
     loaded, embedder = Weights.load(weights or STARTER), Embedder(neural, scaling) if neural else None
     return _write(output, loaded, far, embedder, limits.for_embedder(embedder) if embedder else UNFITTED, [])
 
@@ -216,7 +214,7 @@ def train(
     if recipe not in RECIPES:
         raise EdgefaceError(f"the recipe is one of {', '.join(RECIPES)}, not {recipe!r}")
     check_far(far)
-    _check_outputs([output, save_weights], [neural, None if isinstance(settings, Settings) else settings])
+    check_outputs([output, save_weights], [neural, None if isinstance(settings, Settings) else settings])
     if not isinstance(settings, Settings):
         settings = read_toml(Settings, settings) if settings else Settings()
     _check_enough(len(people_in(faces)[0]), output)
@@ -225,10 +223,14 @@ def train(
     rows = data.distinct
     _check_enough(len(np.unique(data.people[rows])), output)
     # The starter's experts and thresholds hold for the finder's crops only.
-    fit = _suit(data, rows, settings) if recipe == "light" and not aligned else fit_all(data, rows, recipe, settings, aligned)
+    fit = (
+        _suit(data, rows, settings)
+        if recipe == "light" and not aligned
+        else fit_all(data, rows, recipe, settings, aligned)
+    )
     weights, about = fit.weights, fit.weights.about
     if same_camera:
-        cameras = _strangers(fit.held, np.array(about.fusion), ["any"] * len(data.people) if aligned else data.cameras)
+        cameras = _strangers(fit.held, np.array(about.fusion), data.cameras)
         weights = replace(weights, about=replace(about, limits=limits.at_same_camera(about.limits, cameras)))
     neural_limits = _neural_limits(weights, embedder, data, same_camera) if embedder else UNFITTED
     if save_weights:

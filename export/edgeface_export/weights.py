@@ -45,7 +45,9 @@ class Weights:
 
     def save(self, path: PathLike) -> None:
         header = {"format": FORMAT, "experts": [[e.kind, e.name] for e in self.experts], "about": asdict(self.about)}
-        arrays = {f"{i}.{name}": array for i, expert in enumerate(self.experts) for name, array in expert.arrays.items()}
+        arrays = {
+            f"{i}.{name}": array for i, expert in enumerate(self.experts) for name, array in expert.arrays.items()
+        }
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
             texts = {"header": np.array(json.dumps(header).encode()), "seen": np.array(sorted(self.seen), "S")}
@@ -62,7 +64,9 @@ class Weights:
                 arrays = dict(archive)
             header = json.loads(arrays.pop("header").item())
             if header["format"] > FORMAT:
-                raise ModelError(f"{path}: weights format {header['format']} is newer than this edgeface reads; upgrade")
+                raise ModelError(
+                    f"{path}: weights format {header['format']} is newer than this edgeface reads; upgrade"
+                )
             seen = frozenset(arrays.pop("seen").astype(str).tolist())
             require(all(np.isfinite(array).all() for array in arrays.values()), "its arrays", "must be finite")
             experts = [

@@ -9,7 +9,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from edgeface_runtime.arrays import Array, Image
+from edgeface_runtime.arrays import Array
 from edgeface_runtime.errors import DataError
 from edgeface_runtime.metadata import DECADES, Curve, Limits
 from edgeface_runtime.model import Model
@@ -21,11 +21,6 @@ MOST_PEOPLE, MOST_PICTURES = 300, 10
 _TEMPLATE_PICTURES = 5
 #: A normal tail is widened by this much, since real tails are heavier, and by this much over the number of people.
 _HEAVY_TAIL, _FEW_PEOPLE = 1.15, 3.0
-
-
-def camera_of(image: Image) -> str:
-    """Pictures count as one camera's only if they have one size. It is all that a bare frame can tell."""
-    return "{}x{}".format(*sorted(image.shape[:2], reverse=True))
 
 
 def normal_quantile(far: float) -> float:
@@ -118,11 +113,11 @@ class Calibration:
 
 
 def calibrate(model: Model, vectors: Array, people: Array, cameras: Sequence[str]) -> list[Calibration]:
-    results, far = [], model.meta.far
+    results = []
     for camera, samples in by_camera(vectors, people, cameras):
         fused, experts = stranger_scores(model, samples)
         for stage, scores in zip(model.stages, (fused, experts[-1]), strict=False):
-            evidence, limits = Evidence.of(scores, len(samples)), stage.limits
+            evidence, limits, far = Evidence.of(scores, len(samples)), stage.limits, stage.far
             threshold = evidence.curve(limits).at(far)
             results.append(
                 Calibration(
@@ -132,9 +127,9 @@ def calibrate(model: Model, vectors: Array, people: Array, cameras: Sequence[str
                     comparisons=len(scores),
                     highest_stranger=float(scores.max()),
                     false_accepts=int((scores >= threshold).sum()),
-                    default_threshold=limits.default.at(far),
+                    default_threshold=stage.default_threshold,
                     threshold=threshold,
-                    at_floor=threshold <= limits.floor.at(far),
+                    at_floor=threshold <= limits.floor.at(far) + 1e-9,
                     far=far,
                 )
             )

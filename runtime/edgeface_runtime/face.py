@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from functools import cached_property
 
 import cv2
@@ -24,6 +25,8 @@ class Face:
         self.centre = self.pose.a * _CROP_CENTRE + self.pose.b
         #: Brow to chin, in the frame's pixels.
         self.size = abs(self.pose.a) * CROP_HEIGHT
+        #: Pictures count as one camera's only if they have one size. It is all that a bare frame can tell.
+        self.camera = f"{max(frame.shape[:2])}x{min(frame.shape[:2])}"
         self._pixels = pixels
 
     @property
@@ -40,6 +43,14 @@ class Face:
         """The neural expert's view: RGB, 112 x 112."""
         pixels = Pyramid.around(self.frame, self.centre, 1.2 * self.size, grey=False)
         return _to_rgb(pixels.cut(PORTRAIT.fit(self.landmarks), PORTRAIT_SIDE, PORTRAIT_SIDE))
+
+    def without_frame(self) -> Face:
+        """A copy that holds both views but not the frame, so that keeping it costs little memory."""
+        _ = self.crop, self.portrait
+        kept = copy.copy(self)
+        kept.frame = self.frame[:1, :1].copy()
+        kept._pixels = Pyramid(kept.frame)
+        return kept
 
     @cached_property
     def yaw(self) -> float:
@@ -59,6 +70,7 @@ class CroppedFace(Face):
 
     def __init__(self, frame: Image) -> None:
         super().__init__(frame, CROP.points, Pyramid(frame), np.inf)
+        self.camera = "cropped"
 
     @cached_property
     def crop(self) -> Image:

@@ -66,3 +66,20 @@ def read_text(path: PathLike) -> str:
         raise ConfigError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
+
+
+def check_outputs(outputs: list[PathLike | None], inputs: list[PathLike | None]) -> None:
+    """Every output must be writable, and be none of the other files of the command."""
+    taken = {Path(path).resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        check_writable(path)
+        if Path(path).resolve() in taken:
+            raise EdgefaceError(f"cannot write {path}: this command also uses that file for something else")
+        if os.path.isfile(path) and _starts_with(path, b"SQLite format 3"):
+            raise EdgefaceError(f"cannot write {path}: it is a database, and may be a store of people")
+        taken.add(Path(path).resolve())
+
+
+def _starts_with(path: PathLike, prefix: bytes) -> bool:
+    with open(path, "rb") as file:
+        return file.read(len(prefix)) == prefix

@@ -103,13 +103,16 @@ class Finder:
     def __init__(self, network: Network) -> None:
         self._run = network
 
-    def faces(self, frame: Image, reach: float = STILL_REACH, peers: float = 1.0) -> list[Face]:
+    def faces(
+        self, frame: Image, reach: float = STILL_REACH, peers: float = 1.0, known: Face | None = None
+    ) -> list[Face]:
         """The largest face, then any that are at least `peers` times its size.
 
         The search goes from large faces to small, and stops when no such face can still turn up.
+        `known` is a face of this frame that need not be found again.
         """
         scene = Pyramid.whole(frame, round(30 / reach))
-        found: list[Face] = []
+        found = [known] if known else []
         doubted: list[_Candidate] = []
         for band in _bands(frame.shape[0], frame.shape[1], reach):
             if found and band.largest * 1.2 < found[0].size * peers:

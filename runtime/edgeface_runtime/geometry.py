@@ -51,7 +51,9 @@ class Template:
 #: The finder's mean landmarks on LFW, made symmetric, with the eyes 58 pixels apart on row 58.
 CROP = Template([35.5 + 58j, 93.5 + 58j, 64.5 + 90j, 39.5 + 119j, 89.5 + 119j])
 #: The ArcFace template, on which 112x112 embedders are trained.
-PORTRAIT = Template([38.2946 + 51.6963j, 73.5318 + 51.5014j, 56.0252 + 71.7366j, 41.5493 + 92.3655j, 70.7299 + 92.2041j])
+PORTRAIT = Template(
+    [38.2946 + 51.6963j, 73.5318 + 51.5014j, 56.0252 + 71.7366j, 41.5493 + 92.3655j, 70.7299 + 92.2041j]
+)
 
 
 class Pyramid:

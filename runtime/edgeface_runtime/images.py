@@ -23,7 +23,7 @@ MAX_MEGAPIXELS = 100
 #: Large photos are decoded at a whole fraction of their size that keeps the short side at least this long.
 WORKING_SIDE = 720
 #: Pillow's other decoders are for no camera's output, and one of them starts Ghostscript.
-_FORMATS = ("JPEG", "PNG", "PPM", "GIF", "BMP", "HEIF", "WEBP", "TIFF")
+_FORMATS = ("JPEG", "PNG", "PPM", "GIF", "BMP", "HEIF", "WEBP", "TIFF", "AVIF")
 
 ImageLike = str | os.PathLike[str] | Image
 
@@ -37,8 +37,6 @@ def _pillow() -> ModuleType:
     """Import the decoders on first use, so that a door that only sees a camera never loads them."""
     import pi_heif
     import PIL.Image
-    import PIL.TiffImagePlugin
-    import PIL.WebPImagePlugin
 
     pi_heif.register_heif_opener(thumbnails=False)
     # edgeface applies its own limit, and a damaged EXIF block does not harm the pixels.
@@ -112,3 +110,8 @@ def to_grey(image: Image) -> Image:
 
 def to_bgr(image: Image) -> Image:
     return cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.ndim == 2 else image[..., :3]
+
+
+def is_black(image: Image) -> bool:
+    step = max(1, len(image) // 48)
+    return bool(image[::step, ::step].max() <= 16)

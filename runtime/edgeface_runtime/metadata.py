@@ -22,6 +22,8 @@ DECADES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 #: No score reaches this threshold.
 UNREACHABLE = 2.0
 LIGHT, NEURAL = "light", "neural"
+#: Beside a neural expert, the light experts accept alone on this share of the false-accept rate.
+LIGHT_SHARE = 0.1
 #: The metadata key that lists the digests of the training pictures. Only `evaluate` reads it.
 SEEN_KEY = "edgeface.seen"
 
@@ -87,6 +89,12 @@ class Stage:
     columns: slice
     fingerprint: str
     limits: Limits
+    #: Its part of the model's false-accept rate.
+    far: float
+
+    @property
+    def default_threshold(self) -> float:
+        return self.limits.default.at(self.far)
 
     @property
     def size(self) -> int:
@@ -123,10 +131,19 @@ class Metadata:
     def stages(self) -> list[Stage]:
         light = [expert for expert in self.experts if expert.name != NEURAL]
         joint = hashlib.sha256(" ".join(expert.fingerprint for expert in light).encode()).hexdigest()[:16]
-        stages = [Stage(LIGHT, slice(0, sum(expert.size for expert in light)), joint, self.limits[LIGHT])]
-        if NEURAL in self.limits:
-            stages.append(Stage(NEURAL, self.columns[-1], self.experts[-1].fingerprint, self.limits[NEURAL]))
-        return stages
+        columns = slice(0, sum(expert.size for expert in light))
+        if NEURAL not in self.limits:
+            return [Stage(LIGHT, columns, joint, self.limits[LIGHT], self.far)]
+        return [
+            Stage(LIGHT, columns, joint, self.limits[LIGHT], self.far * LIGHT_SHARE),
+            Stage(
+                NEURAL,
+                self.columns[-1],
+                self.experts[-1].fingerprint,
+                self.limits[NEURAL],
+                self.far * (1 - LIGHT_SHARE),
+            ),
+        ]
 
     @property
     def fingerprint(self) -> str:
@@ -135,6 +152,13 @@ class Metadata:
     @property
     def weights(self) -> np.ndarray[Any, Any]:
         return np.array([expert.weight for expert in self.experts])
+
+    @property
+    def regions(self) -> dict[str, list[int]]:
+        """The boxes of the crop that this model's experts read, as top, left, height and width."""
+        names, cfifc = {expert.name for expert in self.experts}, self.settings["cfifc"]
+        boxes = {name: box for name, box in self.settings["regions"]["boxes"].items() if name in names}
+        return boxes | ({f"cfifc {part}": cfifc[part] for part in ("eyes", "nose")} if "cfifc" in names else {})
 
     def to_properties(self) -> dict[str, str]:
         text = json.dumps(asdict(self), sort_keys=True, allow_nan=False)

@@ -17,7 +17,6 @@ from edgeface_runtime.arrays import Array
 from edgeface_runtime.geometry import CROP_HEIGHT, CROP_WIDTH
 
 
-
 def dct_basis(length: int, count: int) -> Array:
     """The first rows of the orthonormal DCT-II matrix."""
     if not 1 <= count <= length:

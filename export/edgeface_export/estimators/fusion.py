@@ -52,7 +52,7 @@ class ScoreFusion(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def decision_function(self, X: ArrayLike) -> Array:
         """The fused score, less the midpoint of the two classes."""
-        return np.asarray(self.transform(X))[:, 0] + self.intercept_
+        return np.asarray(np.asarray(self.transform(X))[:, 0] + self.intercept_)
 
     def predict(self, X: ArrayLike) -> Array:
         matches = self.decision_function(X) > 0

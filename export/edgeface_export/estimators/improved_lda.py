@@ -44,7 +44,7 @@ class ImprovedLDA(LinearMap):
     """
 
     def __init__(
-        self, n_components: int | None = None, alpha: float = 1.0, epsilon: float = 1e-6, distance_floor: float = 1.0
+        self, n_components: int | None = None, alpha: float = 0.999, epsilon: float = 1e-6, distance_floor: float = 1.0
     ) -> None:
         self.n_components = n_components
         self.alpha = alpha

@@ -17,7 +17,7 @@ def cut_off(crop: Image, rng: np.random.Generator) -> Image:
 
 
 def misaligned(crop: Image, rng: np.random.Generator) -> Image:
-    matrix = cv2.getRotationMatrix2D((65, 85), rng.normal(0, 2), rng.normal(1, 0.025))
+    matrix = np.asarray(cv2.getRotationMatrix2D((65, 85), rng.normal(0, 2), rng.normal(1, 0.025)), np.float64)
     matrix[:, 2] += rng.normal(0, 1.5, 2)
     matrix[1] += rng.normal(0, 0.02) * np.array([0, 1, -85])
     return cv2.warpAffine(crop, matrix, (CROP_WIDTH, CROP_HEIGHT), borderMode=cv2.BORDER_REPLICATE)
@@ -30,9 +30,19 @@ def other_lens(crop: Image, rng: np.random.Generator) -> Image:
     return np.asarray(np.clip(changed, 0, 255), np.uint8)
 
 
+def far_away(crop: Image, rng: np.random.Generator) -> Image:
+    """Few pixels, little contrast, and compression."""
+    scale = rng.uniform(0.28, 0.6)
+    small = cv2.resize(crop, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    dull = np.asarray((small - small.mean()) * rng.uniform(0.4, 1) + small.mean(), np.uint8)
+    encoded = cv2.imencode(".jpg", dull, [cv2.IMWRITE_JPEG_QUALITY, int(rng.uniform(50, 95))])[1]
+    return cv2.resize(np.asarray(cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE)), (CROP_WIDTH, CROP_HEIGHT))
+
+
 #: Each change, and its weight beside the real within-person scatter.
 NUISANCES: list[tuple[Callable[[Image, np.random.Generator], Image], float]] = [
     (cut_off, 0.1),
     (misaligned, 0.5),
     (other_lens, 0.5),
+    (far_away, 0.2),
 ]

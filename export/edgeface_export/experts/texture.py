@@ -45,7 +45,9 @@ class Texture(Expert):
         bias = -lda.mean_ @ matrix.astype(np.float32)
         vectors = unit(features @ matrix.astype(np.float32) + bias)
         persons = unit(class_means(vectors, people)[0])
-        clusters = KMeans(min(chosen.cohort, len(persons)), init="random", n_init=1, max_iter=8, random_state=settings.seed)
+        clusters = KMeans(
+            min(chosen.cohort, len(persons)), init="random", n_init=1, max_iter=8, random_state=settings.seed
+        )
         cohort = unit(clusters.fit(persons).cluster_centers_).T.astype(np.float16)
         usual = np.sort(vectors @ cohort.astype(np.float32))[:, -NEIGHBOURS:].mean()
         arrays = {"matrix": matrix, "bias": bias, "cohort": cohort, "usual": np.array(usual, np.float32)}

@@ -11,9 +11,9 @@ from spox import Var
 from edgeface_export.graph import mtcnn
 from edgeface_export.graph.front import Front
 from edgeface_export.graph.ops import branch, build, filled, floats, ints, unit_rows
+from edgeface_runtime.finder import Finder
 from edgeface_runtime.metadata import Metadata
 from edgeface_runtime.model import PICTURE_INPUTS, no_pictures, open_session
-from edgeface_runtime.finder import Finder
 
 
 def _nothing(rank: int, columns: int = 0) -> Var:
@@ -53,7 +53,9 @@ def _scores(probes: Var, templates: Var, meta: Metadata) -> Sequence[Var]:
 
 
 def _picture_inputs() -> dict[str, Var]:
-    shapes: dict[str, tuple[str | int, ...]] = {name: (f"{name}_count", *shape) for name, shape in PICTURE_INPUTS.items()}
+    shapes: dict[str, tuple[str | int, ...]] = {
+        name: (f"{name}_count", *shape) for name, shape in PICTURE_INPUTS.items()
+    }
     shapes["scene"] = ("scene_count", "scene_height", "scene_width")
     return {name: spox.argument(spox.Tensor(np.uint8, shape)) for name, shape in shapes.items()}
 
@@ -71,7 +73,9 @@ def assemble(
 ) -> onnx.ModelProto:
     size, light_size = meta.columns[-1].stop, meta.stages[0].size
     inputs = _picture_inputs()
-    inputs |= {name: spox.argument(spox.Tensor(np.float32, (f"{name}_count", size))) for name in ("probes", "templates")}
+    inputs |= {
+        name: spox.argument(spox.Tensor(np.float32, (f"{name}_count", size))) for name in ("probes", "templates")
+    }
 
     def light() -> Sequence[Var]:
         front = Front(inputs["crop"])

@@ -29,6 +29,7 @@ def _fold_constants(model: onnx.ModelProto) -> tuple[list[onnx.NodeProto], dict[
                 [helper.make_empty_tensor_value_info(name) for name in node.output],
             )
             results = ReferenceEvaluator(alone, opsets=opsets).run(None, {name: constants[name] for name in inputs})
+            assert isinstance(results, list)
             constants.update(zip(node.output, results, strict=True))
         else:
             nodes.append(node)

@@ -13,6 +13,7 @@ VERSION = 1
 HEIGHT, WIDTH = 102, 86
 #: The 16 lowest 8x8 DCT bases but the constant one, as (vertical, horizontal) frequency.
 FREQUENCIES = sorted(((u, v) for u in range(5) for v in range(5)), key=lambda uv: uv[0] ** 2 + uv[1] ** 2)[1:17]
+USUAL_ROUGHNESS = 0.5
 DCT_SOFTNESS, DCT_DEAD_ZONE, DCT_GAIN = 0.6, 0.1, 1.5
 DIRECTIONS, GRADIENT_SOFTNESS, GRADIENT_SELECTIVITY = 8, 0.2, 0.7
 
@@ -66,9 +67,16 @@ def _gradient_cells(face: Var) -> Var:
     return _cells(maps, [(DIRECTIONS // 2 - i) % DIRECTIONS for i in range(DIRECTIONS)], 20, 1.0)
 
 
+def _roughness(face: Var) -> Var:
+    """The mean vertical step in the middle of the face. Dividing by it makes a dull camera look like a crisp one."""
+    upper, lower = (window(face, [2, 3], [top, 18], [top + 64, WIDTH - 18]) for top in (24, 26))
+    return op.reduce_mean(op.abs(op.sub(upper, lower)), axes=[2, 3])
+
+
 def texture(crops: Var) -> Var:
     """N x 150 x 130 uint8, to N x 3,840 features."""
     pixels = as_float(op.unsqueeze(crops, ints(1)))
     sizes = op.concat([op.shape(pixels, end=2), ints(HEIGHT, WIDTH)], axis=0)
     face = op.sqrt(op.resize(pixels, sizes=sizes, mode="linear"))
+    face = op.div(face, op.add(op.mul(_roughness(face), floats(1 / USUAL_ROUGHNESS)), floats(0.01)))
     return op.concat([_dct_cells(face), _gradient_cells(face)], axis=1)

@@ -1,0 +1,22 @@
+"""Importing the workstation side, with the install line if it is missing."""
+
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+
+from edgeface_runtime.errors import EdgefaceError
+
+
+@contextmanager
+def training_libraries() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        remedy = 'in the edgeface checkout, run: pip install ".[train]"'
+        raise EdgefaceError(f"this needs the training libraries ({error.name} is missing); {remedy}") from None
+
+
+def load(module: str) -> ModuleType:
+    with training_libraries():
+        return importlib.import_module(module)

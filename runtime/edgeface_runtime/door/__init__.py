@@ -1,0 +1,1 @@
+"""The long-running door: its configuration, sockets, outputs and main loop."""

@@ -1,0 +1,1 @@
+"""Decisions over time: attempts, the head turn, and guided enrolment."""

@@ -1,0 +1,32 @@
+"""What all sources have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+from edgeface_runtime.arrays import Image
+
+#: No read waits longer than this, and a picture that stays the same for this long is frozen.
+DEADLINE_SECONDS = 5.0
+
+
+class Frame(NamedTuple):
+    image: Image
+    #: Seconds on the source's own clock.
+    time: float
+
+
+class Source(Protocol):
+    def frames(self) -> Iterator[Frame]:
+        """Frames from now on. A camera's never end: it raises CameraError when none comes in time."""
+
+    def close(self) -> None: ...
+
+
+class Reader(Protocol):
+    """One connection to a camera. It raises CameraError when that is over."""
+
+    def read(self) -> Image: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,93 @@
+"""A live camera: one thread drains it and reconnects, and readers always get the newest frame or a timely error."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+
+import cv2
+
+from edgeface_runtime.arrays import Image
+from edgeface_runtime.errors import CameraError, EdgefaceError
+from edgeface_runtime.images import is_black
+from edgeface_runtime.sources.base import DEADLINE_SECONDS, Frame, Reader
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 8.0
+
+
+def _repeats(image: Image, last: Image | None) -> bool:
+    """A black picture can honestly repeat, at night or between infrared flashes."""
+    if last is None or last.shape != image.shape or (image[::32, ::32] != last[::32, ::32]).any():
+        return False
+    return not is_black(image) and not cv2.norm(image, last, cv2.NORM_INF)
+
+
+class Camera:
+    def __init__(self, connect: Callable[[], Reader], label: str, deadline: float = DEADLINE_SECONDS) -> None:
+        self._connect, self._label, self._deadline = connect, label, deadline
+        self._news = threading.Condition()
+        self._frame: Frame | None = None
+        #: Why the last connection ended, until a new one gives a frame.
+        self._fault: str | None = None
+        self._frozen = False
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="camera", daemon=True)
+        self._thread.start()
+
+    def frames(self) -> Iterator[Frame]:
+        """Only frames whose read began after this call count, so nothing queued before a request is judged."""
+        return self._after(time.monotonic())
+
+    def _after(self, moment: float) -> Iterator[Frame]:
+        while True:
+            frame = self._next(moment)
+            moment = frame.time
+            yield frame
+
+    def _next(self, moment: float) -> Frame:
+        with self._news:
+            self._news.wait_for(lambda: self._fault or (self._frame and self._frame.time > moment), self._deadline)
+            if self._frame and self._frame.time > moment:
+                return self._frame
+            silence = "the picture is frozen" if self._frozen else f"no frame came for {self._deadline:g} s"
+            raise CameraError(f"{self._label}: {self._fault or silence}")
+
+    def _run(self) -> None:
+        pause = _FIRST_PAUSE
+        while not self._closed.is_set():
+            connected = time.monotonic()
+            try:
+                with closing(self._connect()) as reader:
+                    self._drain(reader)
+            except Exception as error:  # This thread must outlive whatever a driver raises.
+                with self._news:
+                    self._frame = None
+                    self._fault = (
+                        str(error) if isinstance(error, EdgefaceError) else f"it failed ({type(error).__name__})"
+                    )
+                    self._news.notify_all()
+            if time.monotonic() - connected > 2 * self._deadline:
+                pause = _FIRST_PAUSE
+            self._closed.wait(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _drain(self, reader: Reader) -> None:
+        last, changed = None, time.monotonic()
+        while not self._closed.is_set():
+            began = time.monotonic()
+            image = reader.read()
+            self._frozen = _repeats(image, last)
+            if not self._frozen:
+                last, changed = image, time.monotonic()
+                with self._news:
+                    self._frame, self._fault = Frame(image, began), None
+                    self._news.notify_all()
+            elif time.monotonic() - changed > self._deadline:
+                raise CameraError("the picture is frozen")
+
+    def close(self) -> None:
+        self._closed.set()
+        # Leaving Python while this thread is inside OpenCV can abort the process, so wait out a blocked read.
+        self._thread.join(2 * self._deadline + 1)

@@ -1,0 +1,253 @@
+"""Time every feature through every interface: python -m tests.benchmarks.speed [frames] [api] [cli] [serve] [train]
+
+Everything runs on one thread, except training. Run nothing else beside it.
+"""
+
+import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import json
+import platform
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edgeface import EnrolmentError, Verifier
+from edgeface_runtime.images import read_image
+from tests.benchmarks.common import add_strangers, heading, row, workshop
+from tests.benchmarks.peers import Dlib, OpenCv, write_plain_sface
+from tests.servers import MjpegServer, process_figures
+from tests.shared import DATA, frames_of, site
+
+EDGEFACE = str(Path(sys.executable).with_name("edgeface"))
+CALTECH = site("caltech")
+
+
+def mean_ms(work, items):
+    items = list(items)
+    work(items[0])
+    start = time.perf_counter()
+    for item in items:
+        work(item)
+    return 1000 * (time.perf_counter() - start) / len(items)
+
+
+def raced(contestants, items, rounds=5):
+    """Mean times, taken in turns on parts of the items, so that a slow spell of the machine hits everyone."""
+    return np.mean([[mean_ms(work, items[i::rounds]) for work in contestants] for i in range(rounds)], axis=0).tolist()
+
+
+def enrolled(folder, model, names, store):
+    door = Verifier(folder / f"{model}.onnx", folder / store)
+    for name in names:
+        with suppress(EnrolmentError):
+            door.enroll(name, CALTECH[name][:5])
+    return door
+
+
+def widened(frame, size):
+    """The frame scaled to that height, on a wider canvas if need be."""
+    scaled = cv2.resize(frame, (size[1] * 4 // 3, size[1]), interpolation=cv2.INTER_CUBIC)
+    side = (size[0] - scaled.shape[1]) // 2
+    return cv2.copyMakeBorder(scaled, 0, 0, side, side, cv2.BORDER_REPLICATE)
+
+
+def frames(folder):
+    sface = write_plain_sface(folder / "sface.onnx")
+    peer = OpenCv(sface)
+    owners = [name for name, paths in CALTECH.items() if len(paths) > 10]
+    light, neural = (enrolled(folder, model, owners, f"{model}.db") for model in ("light", "neural"))
+    neural.calibrate()
+    claims = [(name, read_image(path)) for name in owners for path in CALTECH[name][5:]]
+    strangers = [(owners[owners.index(name) - 1], image) for name, image in claims[::3]]
+    clips = [frames_of(path) for path in sorted(DATA.glob("clips/*/*"))]
+    far = [(owners[0], frame) for clip in clips for frame in clip[::10]]
+
+    def compare(label, door, items, against=peer):
+        ours, theirs = raced([lambda claim: door.verify(*claim), lambda claim: against(claim[1])], items)
+        row(label, ours, theirs, f"{theirs / ours:.1f}x")
+
+    heading("Frame to decision, beside OpenCV YuNet (at 120 rows) and SFace", "Work", "edgeface ms", "Peer ms", "Ratio")
+    compare("light, fresh 640x480", light, claims)
+    ours = theirs = 0
+    for clip in clips:
+        start = time.perf_counter()
+        assert len(list(light.follow(owners[0], clip))) == len(clip)
+        ours += 1000 * (time.perf_counter() - start) / sum(map(len, clips))
+        theirs += mean_ms(peer, clip[::6]) * len(clip) / sum(map(len, clips))
+    row("light, tracked", ours, theirs, f"{theirs / ours:.1f}x")
+    compare("light, fresh, far faces (60 px)", light, far)
+    compare("neural, calibrated, an owner's fresh frame", neural, claims)
+    compare("neural, worst case (the expert runs)", neural, strangers)
+    for size in ((320, 240), (1280, 720), (1920, 1080)):
+        compare(
+            f"light, fresh {size[0]}x{size[1]}", light, [(name, widened(image, size)) for name, image in claims[::5]]
+        )
+    walls = [cv2.resize(clip[0][:180, 400:], (640, 480)) for clip in clips]
+    clutter = [cv2.resize(np.hstack([image[:, :110], image[:, -110:]]), (640, 480)) for _, image in claims[::3]]
+    compare("light, a still of an empty wall", light, [(owners[0], image) for image in walls])
+    faceless = [image for image in clutter if light.verify(owners[0], image).reason == "no_face"]
+    compare("light, a still of clutter with no face", light, [(owners[0], image) for image in faceless])
+    compare("light, fresh, beside the peer at full frame size", light, claims[::3], OpenCv(sface, None))
+    if find_spec("dlib"):
+        compare("light, fresh, beside dlib", light, claims[::15], Dlib())
+
+
+def big_photo(folder):
+    path = folder / "photo.jpg"
+    cv2.imwrite(str(path), widened(read_image(CALTECH["c01"][6]), (4000, 3000)))
+    return path
+
+
+def api(folder):
+    few, many = (enrolled(folder, "light", list(CALTECH)[:10], store) for store in ("few.db", "many.db"))
+    add_strangers(many, 9990)
+    images = [read_image(path) for paths in list(CALTECH.values())[:10] for path in paths[5:]]
+    heading("Python API", "Work", "ms")
+    small, large = raced([few.identify, many.identify], images)
+    row("identify among 10", small)
+    row(f"identify among 10,000 ({large / small:.2f}x)", large)
+    row("match among 10", mean_ms(few.match, images))
+    row("verify a 640x480 JPEG", mean_ms(lambda path: few.verify("c01", path), CALTECH["c01"]))
+    row("verify a 12-megapixel JPEG", mean_ms(lambda path: few.verify("c01", path), [big_photo(folder)] * 10))
+    for label, door in (("10", few), ("10,000", many)):
+        cost = mean_ms(lambda name, door=door: door.enroll(name, CALTECH[name][:5], force=True), list(CALTECH)[10:])
+        row(f"enroll 5 pictures beside {label} people", cost)
+    row("calibrate on 26 people", mean_ms(lambda _: few.calibrate(), range(5)))
+    clip = DATA / "clips" / "b" / "milk.mkv"
+    row("enroll from a clip of 51 frames", mean_ms(lambda _: few.enroll("b", clip), range(3)))
+    row("attempt on a clip, no liveness", mean_ms(lambda _: few.attempt("b", clip, liveness=False), range(5)))
+    row("open a Verifier", mean_ms(lambda _: Verifier(folder / "light.onnx", folder / "few.db").close(), range(5)))
+
+
+def cli(folder):
+    for model, store, extra in (("light", "cli.db", 0), ("neural", "cli.db", 0), ("light", "long.db", 9990)):
+        with enrolled(folder, model, list(CALTECH)[:10], store) as door:
+            add_strangers(door, extra)
+
+    def command(*arguments, model="light", store="cli.db"):
+        return [EDGEFACE, *arguments, "--model", folder / f"{model}.onnx", "--store", folder / store]
+
+    def runner(arguments):
+        return lambda _: subprocess.run(arguments, capture_output=True, check=True)
+
+    photo = CALTECH["c01"][6]
+    commands = {
+        "import numpy, cv2, onnxruntime": [sys.executable, "-c", "import numpy, cv2, onnxruntime"],
+        "verify a 640x480 photo": command("verify", "c01", photo),
+        "verify a 12-megapixel photo": command("verify", "c01", big_photo(folder)),
+        "verify, neural model": command("verify", "c01", photo, model="neural"),
+        "identify among 10": command("identify", photo),
+        "identify among 10,000": command("identify", photo, store="long.db"),
+        "enroll 5 pictures": command("enroll", "c01", *CALTECH["c01"][:5]),
+        "calibrate": command("calibrate"),
+        "list": command("list"),
+        "info": command("info"),
+        "doctor on a clip": command("doctor", DATA / "clips" / "b" / "milk.mkv"),
+        "store backup": command("store", "backup", folder / "copy.db"),
+        "store log": command("store", "log"),
+    }
+    costs = raced([runner(arguments) for arguments in commands.values()], list(range(9)), rounds=3)
+    heading("Command line, whole process", "Command", "ms", "Against the imports")
+    for label, cost in zip(commands, costs, strict=True):
+        row(label, round(cost), f"{cost / costs[0]:.2f}x")
+
+
+_DECODE_ONLY = """
+import sys, cv2
+cv2.setNumThreads(1)
+from edgeface_runtime.sources.capture import stream
+reader = stream(sys.argv[1])
+while True:
+    reader.read()
+"""
+
+
+def load_of(arguments, seconds=15, then=None):
+    """Percent of a core once started, and peak megabytes."""
+    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL) as process:
+        try:
+            time.sleep(3)
+            before = process_figures(process.pid).cpu_seconds
+            time.sleep(seconds)
+            used = process_figures(process.pid).cpu_seconds - before
+            extra = then() if then else None
+            return 100 * used / seconds, process_figures(process.pid).peak_megabytes, extra
+        finally:
+            process.terminate()
+
+
+def serve(folder):
+    clip = frames_of(DATA / "clips" / "b" / "milk.mkv")
+    with Verifier(folder / "light.onnx", folder / "serve.db") as door:
+        door.enroll("b", clip[::10])
+    rng, wall = np.random.default_rng(0), cv2.resize(clip[0][:180, 400:], (640, 480))
+    empty = [np.clip(wall + rng.normal(0, 3, wall.shape), 0, 255).astype(np.uint8) for _ in range(10)]
+
+    def claim(_):
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.connect(str(folder / "serve.db.claims"))
+            connection.sendall(b'{"name": "b"}\n')
+            assert json.loads(connection.makefile().readline())["accepted"]
+
+    heading(
+        "serve, 640x480 MJPEG at 10 fps", "Scene", "% of a core, less decoding", "Peak MB", "ms from claim to answer"
+    )
+    for label, scene, settings, then in (
+        ("empty, hands-free", empty, 'mode = "hands-free"', None),
+        ("a face in view, hands-free", clip, 'mode = "hands-free"', None),
+        ("claims, no liveness", clip, "liveness = false", lambda: round(mean_ms(claim, range(10)))),
+    ):
+        with MjpegServer(scene, fps=10) as camera:
+            (folder / "door.toml").write_text(
+                f'model = "light.onnx"\nstore = "serve.db"\ncamera = "{camera.url}"\n{settings}'
+            )
+            decoding = load_of([sys.executable, "-c", _DECODE_ONLY, camera.url])[0]
+            load, peak, answer = load_of([EDGEFACE, "serve", "--config", folder / "door.toml"], then=then)
+        row(label, load - decoding, round(peak), answer or "")
+
+
+def train(folder):
+    environment = {key: value for key, value in os.environ.items() if key != "OPENBLAS_NUM_THREADS"}
+    out, light, tenth = folder / "out.onnx", folder / "light.onnx", folder / "tenth"
+    for person in sorted((DATA / "lfw").iterdir())[::10]:
+        shutil.copytree(person, tenth / person.name, copy_function=os.symlink)
+    heading("Workstation, every core", "Command", "Seconds", "Peak MB")
+    for label, arguments in {
+        "export": ["export", "-o", out],
+        "train on orl": ["train", DATA / "orl", "-o", out],
+        "train on a tenth of lfw, papers": ["train", tenth, "-o", out, "--recipe", "papers"],
+        "train on lfw, papers": ["train", DATA / "lfw", "-o", out, "--recipe", "papers"],
+        "train on lfw": ["train", DATA / "lfw", "-o", out],
+        "evaluate on caltech, with a report": ["evaluate", light, DATA / "caltech", "--report", folder / "report.html"],
+        "evaluate on lfw": ["evaluate", light, DATA / "lfw"],
+    }.items():
+        start, peak = time.perf_counter(), 0
+        quiet = subprocess.DEVNULL
+        with subprocess.Popen([EDGEFACE, *arguments], env=environment, stdout=quiet, stderr=quiet) as process:
+            while process.poll() is None:
+                with suppress(KeyError, OSError):  # It may have just ended.
+                    peak = process_figures(process.pid).peak_megabytes
+                time.sleep(0.1)
+        assert process.returncode == 0
+        row(label, round(time.perf_counter() - start), round(peak))
+
+
+if __name__ == "__main__":
+    import onnxruntime
+
+    cv2.setNumThreads(1)
+    print(f"{platform.machine()}, onnxruntime {onnxruntime.__version__}, OpenCV {cv2.__version__}")
+    with workshop() as place:
+        for part in (frames, api, cli, serve, train):
+            if part.__name__ in (sys.argv[1:] or [part.__name__]):
+                part(place)

@@ -1,0 +1,125 @@
+"""Real servers on loopback, and a look at a running process."""
+
+import os
+import socket
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=30):
+    end = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < end, "the condition never came true"
+        time.sleep(0.02)
+    return result
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Figures(NamedTuple):
+    cpu_seconds: float
+    megabytes: float
+    peak_megabytes: float
+    descriptors: int
+    threads: int
+
+
+def process_figures(pid):
+    folder = Path(f"/proc/{pid}")
+    status = dict(line.split(":", 1) for line in (folder / "status").read_text().splitlines())
+    ticks = sum(map(int, (folder / "stat").read_text().rpartition(")")[2].split()[11:13]))
+    now, peak = (int(status[key].split()[0]) / 1024 for key in ("VmRSS", "VmHWM"))
+    return Figures(ticks / os.sysconf("SC_CLK_TCK"), now, peak, len(os.listdir(folder / "fd")), int(status["Threads"]))
+
+
+class MjpegServer:
+    """An HTTP camera that loops over frames. It can change scene, fall silent and hang up."""
+
+    def __init__(self, frames, fps=15, port=0):
+        self.show(frames)
+        self.sent, self.silent, self._generation = 0, False, 0
+        camera = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                generation = camera._generation
+                self.send_response(200)
+                self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+                self.end_headers()
+                with suppress(OSError):
+                    while generation == camera._generation:
+                        time.sleep(1 / fps)
+                        if not camera.silent:
+                            jpeg = next(camera._scene)
+                            head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
+                            self.wfile.write(head.encode() + jpeg + b"\r\n")
+                            camera.sent += 1
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}/video"
+
+    def show(self, frames):
+        jpegs = [cv2.imencode(".jpg", frame)[1].tobytes() for frame in frames]
+        self._scene = map(lambda index: jpegs[index % len(jpegs)], count())  # noqa: C417 (threads cannot share a generator)
+
+    def hang_up(self):
+        self._generation += 1
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.hang_up()
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class Daemon:
+    """A program that listens on a loopback port."""
+
+    def __init__(self, command, port):
+        self._command, self.port = command, port
+
+    def __enter__(self):
+        self._process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        wait_for(lambda: listening(self.port))
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+
+    def restart(self):
+        self.__exit__()
+        self.__enter__()
+
+
+MOSQUITTO = "/usr/sbin/mosquitto"
+
+
+def mosquitto(folder, extra=""):
+    port, config = free_port(), folder / "mosquitto.conf"
+    user = "user root\n" if os.geteuid() == 0 else ""  # Or it drops to a user who cannot read the test's files.
+    config.write_text(f"{user}listener {port} 127.0.0.1\nallow_anonymous true\n{extra}")
+    return Daemon([MOSQUITTO, "-c", config], port)
