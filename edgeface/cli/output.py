@@ -5,13 +5,9 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Sequence
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from edgeface_runtime.redaction import redact
-
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 def show(as_json: bool, data: dict[str, Any], text: str) -> None:

@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
-import csv
 import sys
 from contextlib import closing
 from dataclasses import asdict, astuple, fields, replace
-from datetime import datetime
-from typing import Annotated
+from datetime import date
+from typing import Any
 
-import typer
-
-from edgeface.cli.options import AnyModel, ModelPath, StorePath, verifier
-from edgeface.cli.output import Json, columns, note, show
+import edgeface
+from edgeface.cli.options import ANY_MODEL, DEVICE, FACES, STORE
+from edgeface.cli.output import columns, note, show
+from edgeface.cli.parsing import command, option, switch
 from edgeface_runtime.errors import EdgefaceError
 from edgeface_runtime.names import spreadsheet_text
 from edgeface_runtime.store import audit, lockout
 from edgeface_runtime.store.database import Database
 
-app = typer.Typer(help="Back up, restore, fill and inspect the store.", rich_markup_mode=None)
-Day = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="A day, included, in local time.")]
+_FILE = option("file", "the backup", metavar="FILE")
 
 
-@app.command()
-def backup(file: str, store: StorePath, model: AnyModel = None, as_json: Json = False) -> None:
+def day(text: str) -> date:
+    """argparse quotes this function's name when a value is wrong."""
+    return date.fromisoformat(text)
+
+
+@command("store backup", _FILE, STORE, ANY_MODEL)
+def backup(file: str, store: str, model: str | None, as_json: bool) -> None:
     """Copy the store, also while a door runs."""
     from edgeface_runtime.store import backup as copying
 
@@ -32,14 +35,8 @@ def backup(file: str, store: StorePath, model: AnyModel = None, as_json: Json = 
     show(as_json, {"backup": file}, f"wrote {file}")
 
 
-@app.command()
-def restore(
-    file: str,
-    store: StorePath,
-    model: AnyModel = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace a store that holds people.")] = False,
-    as_json: Json = False,
-) -> None:
+@command("store restore", _FILE, STORE, ANY_MODEL, switch("--force", "replace a store that holds people"))
+def restore(file: str, store: str, model: str | None, force: bool, as_json: bool) -> None:
     """Replace the store with a backup, and keep the old one."""
     from edgeface_runtime.store import backup as copying
 
@@ -52,59 +49,49 @@ def restore(
     show(as_json, asdict(done), "\n".join(lines + ([f"the old store is kept as {done.kept}"] if done.kept else [])))
 
 
-@app.command("import")
-def import_(
-    faces: Annotated[str, typer.Argument(help="A folder with one subfolder of pictures for each person.")],
-    model: ModelPath,
-    store: StorePath,
-    force: Annotated[
-        bool, typer.Option("--force", help="Enrol even those whose faces seem to be someone else's.")
-    ] = False,
-    as_json: Json = False,
-) -> None:
+@command("store import", FACES, *DEVICE, switch("--force", "enrol even those whose faces seem to be someone else's"))
+def import_(faces: str, force: bool, as_json: bool, **device: Any) -> int:
     """Enrol everyone in a folder. Exits 2 if anyone is refused; the others stay enrolled."""
-    with verifier(model, store) as door:
+    with edgeface.Verifier(**device) as door:
         done = door.enroll_folder(faces, force=force)
     for message in [*(f"skipped {one}" for one in done.skipped), *(text for one in done.people for text in one.notes)]:
         note(message)
     for name, cause in done.refused.items():
         note(f"not enrolled: {name}: {cause}")
     show(as_json, asdict(done), f"enrolled {len(done.people)} people; {len(done.refused)} refused")
-    raise typer.Exit(2 if done.refused else 0)
+    return 2 if done.refused else 0
 
 
-@app.command()
-def log(
-    store: StorePath,
-    model: AnyModel = None,
-    name: Annotated[str | None, typer.Option(help="Only this person.")] = None,
-    since: Day = None,
-    until: Day = None,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
-    as_json: Json = False,
-) -> None:
+@command(
+    "store log",
+    STORE,
+    ANY_MODEL,
+    option("--name", "only this person"),
+    option("--since", "the first day, in local time", metavar="YYYY-MM-DD", type=day),
+    option("--until", "the last day", metavar="YYYY-MM-DD", type=day),
+    switch("--csv", "print CSV", dest="as_csv"),
+)
+def log(store: str, model: str | None, as_csv: bool, as_json: bool, **filters: Any) -> None:
     """Show the audit trail."""
+    import csv
+
     if as_csv and as_json:
         raise EdgefaceError("choose one of --csv and --json")
     with closing(Database(store)) as database:
-        entries = audit.entries(database, name, since and since.date(), until and until.date())
+        entries = audit.entries(database, **filters)
     header = [field.name for field in fields(audit.Entry)]
     rows = [astuple(replace(entry, score=entry.score and round(entry.score, 3))) for entry in entries]
     if as_csv:
-        csv.writer(sys.stdout).writerows(
-            [header, *([spreadsheet_text(c) if isinstance(c, str) else c for c in row] for row in rows)]
-        )
+        safe = ([spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+        csv.writer(sys.stdout).writerows([header, *safe])
     else:
         show(as_json, {"entries": [asdict(entry) for entry in entries]}, columns([header, *rows]))
 
 
-@app.command()
-def unlock(
-    store: StorePath,
-    name: Annotated[str | None, typer.Argument(help="By default everyone, and `identify`.")] = None,
-    model: AnyModel = None,
-    as_json: Json = False,
-) -> None:
+@command(
+    "store unlock", option("name", "by default everyone, and `identify`", metavar="NAME", nargs="?"), STORE, ANY_MODEL
+)
+def unlock(name: str | None, store: str, model: str | None, as_json: bool) -> None:
     """Clear a lockout."""
     from edgeface_runtime.store import people
 

@@ -3,30 +3,38 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from edgeface._loading import training_libraries
-from edgeface.cli.output import Json, columns, show
+from edgeface.cli.options import FACES
+from edgeface.cli.output import columns, show
+from edgeface.cli.parsing import command, option, switch
 
 if TYPE_CHECKING:
     from edgeface_export.training import Exported
 
-Faces = Annotated[str, typer.Argument(help="A folder with one subfolder of pictures for each person.")]
-Output = Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")]
-Far = Annotated[float, typer.Option(help="The false-accept rate to keep, as a share.")]
-Neural = Annotated[str | None, typer.Option(metavar="sface|FILE", help="Add a pretrained 112x112 embedder.")]
-Mean = Annotated[float, typer.Option(help="Your embedder takes (pixel - mean) / std, with pixels from 0 to 255.")]
-Std = Annotated[float, typer.Option(help="See --neural-mean.")]
-Bgr = Annotated[bool, typer.Option("--neural-bgr", help="Your embedder takes BGR, not RGB.")]
+NAMES = ("train", "export", "evaluate", "reproduce", "demo")
+_OUTPUT = option("-o --output", "the file to write", metavar="FILE", required=True)
+_MODEL_CHOICES = (
+    _OUTPUT,
+    option("--far", "the false-accept rate to keep, as a share", type=float, default=0.001),
+    option("--neural", "add a pretrained 112x112 embedder", metavar="sface|FILE"),
+    option(
+        "--neural-mean", "your embedder takes (pixel - mean) / std, from pixels of 0 to 255", type=float, default=0.0
+    ),
+    option("--neural-std", "see --neural-mean", type=float, default=1.0),
+    switch("--neural-bgr", "your embedder takes BGR, not RGB"),
+)
 
 
-def _show_model(as_json: bool, made: Exported) -> None:
-    lines = [
-        f"wrote {made.model}: recipe {made.recipe}, fingerprint {made.fingerprint}, FAR {made.far:g}",
-        made.training["choice"],
-    ]
+def _make(how: str, as_json: bool, neural_mean: float, neural_std: float, neural_bgr: bool, **choices: Any) -> None:
+    with training_libraries():
+        from edgeface_export import training
+        from edgeface_export.neural import Scaling
+
+        made: Exported = getattr(training, how)(scaling=Scaling(neural_mean, neural_std, neural_bgr), **choices)
+    lines = [f"wrote {made.model}: recipe {made.recipe}, fingerprint {made.fingerprint}, FAR {made.far:g}"]
+    lines.append(made.training["choice"])
     if held := made.training.get("held_out"):
         lines.append(
             f"measured on held-out people: {held['accepted_at_1_percent_far']:.1%} of {held['same_person_pairs']} "
@@ -36,102 +44,64 @@ def _show_model(as_json: bool, made: Exported) -> None:
     show(as_json, asdict(made), "\n".join(lines))
 
 
-def train(
-    faces: Faces,
-    output: Output,
-    recipe: Annotated[str, typer.Option(help="light, papers, regions or cfifc.")] = "light",
-    neural: Neural = None,
-    far: Far = 0.001,
-    same_camera: Annotated[
-        bool, typer.Option("--same-camera", help="The pictures come from the door's own camera.")
-    ] = False,
-    aligned: Annotated[bool, typer.Option("--aligned", help="The pictures are already cropped to the face.")] = False,
-    settings: Annotated[str | None, typer.Option(metavar="FILE.toml", help="The papers' choices.")] = None,
-    save_weights: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Also save the weights, for `export`.")
-    ] = None,
-    neural_mean: Mean = 0.0,
-    neural_std: Std = 1.0,
-    neural_bgr: Bgr = False,
-    as_json: Json = False,
-) -> None:
+@command(
+    "train",
+    FACES,
+    *_MODEL_CHOICES,
+    option("--recipe", "the experts", choices=("light", "papers", "regions", "cfifc"), default="light"),
+    switch("--same-camera", "the pictures come from the door's own camera"),
+    switch("--aligned", "the pictures are already cropped to the face"),
+    option("--settings", "the papers' choices", metavar="FILE.toml"),
+    option("--save-weights", "also save the weights, for `export`", metavar="FILE"),
+)
+def train(**choices: Any) -> None:
     """Fit a model on a folder of faces."""
-    with training_libraries():
-        from edgeface_export import training
-        from edgeface_export.neural import Scaling
-
-        made = training.train(
-            faces,
-            output,
-            recipe=recipe,
-            neural=neural,
-            far=far,
-            same_camera=same_camera,
-            aligned=aligned,
-            settings=settings,
-            save_weights=save_weights,
-            scaling=Scaling(neural_mean, neural_std, neural_bgr),
-        )
-    _show_model(as_json, made)
+    _make("train", **choices)
 
 
-def export(
-    output: Output,
-    weights: Annotated[str | None, typer.Argument(help="From `train --save-weights`; else the starter's.")] = None,
-    neural: Neural = None,
-    far: Far = 0.001,
-    neural_mean: Mean = 0.0,
-    neural_std: Std = 1.0,
-    neural_bgr: Bgr = False,
-    as_json: Json = False,
-) -> None:
+@command("export", option("weights", "from `train --save-weights`; else the starter's", nargs="?"), *_MODEL_CHOICES)
+def export(**choices: Any) -> None:
     """Make a model from weights, with no training data."""
-    with training_libraries():
-        from edgeface_export import training
-        from edgeface_export.neural import Scaling
-
-        made = training.export(
-            weights, output, neural=neural, far=far, scaling=Scaling(neural_mean, neural_std, neural_bgr)
-        )
-    _show_model(as_json, made)
+    _make("export", **choices)
 
 
-def evaluate(
-    model: Annotated[str, typer.Argument(help="The model file.")],
-    faces: Faces,
-    pairs: Annotated[str | None, typer.Option(metavar="FILE", help="Score these pairs, in LFW's format.")] = None,
-    report: Annotated[str | None, typer.Option(metavar="OUT.html", help="Write a self-contained page.")] = None,
-    scores: Annotated[str | None, typer.Option(metavar="OUT.csv", help="Write each pair's scores.")] = None,
-    enrolled: Annotated[int, typer.Option(help="Try pictures against templates of this many pictures.")] = 1,
-    as_json: Json = False,
-) -> None:
+@command(
+    "evaluate",
+    option("model", "the model file", metavar="MODEL"),
+    FACES,
+    option("--pairs", "score these pairs, in LFW's format", metavar="FILE"),
+    option("--report", "write a self-contained page", metavar="OUT.html"),
+    option("--scores", "write each pair's scores", metavar="OUT.csv"),
+    option("--enrolled", "try pictures against templates of this many pictures", type=int, default=1),
+)
+def evaluate(as_json: bool, **choices: Any) -> None:
     """Measure a model's error rates on a folder of faces."""
     with training_libraries():
         from edgeface_export import evaluation
 
-        result = evaluation.evaluate(model, faces, pairs=pairs, report=report, scores=scores, enrolled=enrolled)
+        result = evaluation.evaluate(**choices)
     legend = "Brackets hold 95% intervals, from resampling people.\n"
     show(as_json, asdict(result), "\n".join([columns(result.headline()), legend, columns(result.expert_rows())]))
 
 
-def reproduce(
-    folders: Annotated[list[str], typer.Argument(help="Folders of faces, one subfolder a person.")],
-    output: Output,
-    pca_from: Annotated[str | None, typer.Option(metavar="FACES", help="Fit the regions' PCA on this folder.")] = None,
-    splits: Annotated[int, typer.Option(help="Seeded splits behind each figure.")] = 30,
-    as_json: Json = False,
-) -> None:
+@command(
+    "reproduce",
+    option("folders", "folders of faces, one subfolder a person", metavar="FACES", nargs="+"),
+    _OUTPUT,
+    option("--pca-from", "fit the regions' PCA on this folder", metavar="FACES"),
+    option("--splits", "seeded splits behind each figure", type=int, default=30),
+)
+def reproduce(as_json: bool, **choices: Any) -> None:
     """Run the two papers' experiments, into a Markdown page."""
     with training_libraries():
         from edgeface_export import reproduce as papers
 
-        papers.reproduce(folders, output, pca_from=pca_from, splits=splits)
-    show(as_json, {"page": output}, f"wrote {output}")
+        papers.reproduce(**choices)
+    show(as_json, {"page": choices["output"]}, f"wrote {choices['output']}")
 
 
-def demo(
-    folder: Annotated[str, typer.Argument(help="Where to leave the files.")] = "edgeface-demo", as_json: Json = False
-) -> None:
+@command("demo", option("folder", "where to leave the files", nargs="?", default="edgeface-demo"))
+def demo(folder: str, as_json: bool) -> int:
     """Train, export, enrol and verify on sample faces."""
     with training_libraries():
         from edgeface_export import demo as sample
@@ -142,8 +112,5 @@ def demo(
         for who, one in (("owner", result.owner), ("stranger", result.stranger))
     ]
     lines += [f"\nThe files are in {result.folder}. The faces are ORL's, from AT&T Laboratories Cambridge. Try next:"]
-    show(as_json, asdict(result), "\n".join([*lines, *(f"  {command}" for command in result.next_commands)]))
-    raise typer.Exit(0 if result.owner.accepted and not result.stranger.accepted else 1)
-
-
-COMMANDS = (train, export, evaluate, reproduce, demo)
+    show(as_json, asdict(result), "\n".join([*lines, *(f"  {line}" for line in result.next_commands)]))
+    return 0 if result.owner.accepted and not result.stranger.accepted else 1

@@ -71,7 +71,7 @@ def fit_experts(faces: Faces, rows: Array, recipe: str, settings: Settings) -> l
     for kind in RECIPES[recipe]:
         log.info("fitting %s on %d pictures", kind.kind, len(rows))
         try:
-            experts += kind.fit(faces.data, rows, faces.people[rows], settings)
+            experts += kind.fit(faces.data, rows, faces.people[rows], settings, compact=recipe == "light")
         except ValueError as error:
             raise DataError(f"cannot fit the {kind.kind} expert: {error}") from None
     return experts

@@ -7,6 +7,7 @@ Experts and fusion come from LFW alone. The sites, one camera each, only set thr
 
 from __future__ import annotations
 
+import argparse
 import json
 import logging
 import math
@@ -15,7 +16,6 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import typer
 
 from edgeface_export.dataset import read_crops, read_through
 from edgeface_export.exporter import DEFAULT_FAR, model_bytes
@@ -59,7 +59,7 @@ def _video_trials(model: Model, files: dict[str, list[Path]]) -> dict[str, Trial
     }
 
 
-def _trials(model: Model, site: Path) -> dict[str, Trials]:
+def site_trials(model: Model, site: Path) -> dict[str, Trials]:
     files, skipped = people_in(site)
     if not is_still(next(iter(files.values()))[0]):
         return _video_trials(model, files)
@@ -75,7 +75,7 @@ def rebuild(lfw: Path, sface: Path, sites: list[Path]) -> None:
     faces, embedder = read_crops(lfw), Embedder(sface)
     weights = fit_all(faces, faces.distinct, "light", Settings()).weights
     model = Model(model_bytes(weights, embedder=embedder))
-    measured = {site.name: _trials(model, site) for site in sites}
+    measured = {site.name: site_trials(model, site) for site in sites}
     trials = {stage: {name: site[stage] for name, site in measured.items()} for stage in (LIGHT, NEURAL)}
     training = weights.about.training | {"choice": "the starter weights, trained on LFW"}
     replace(weights, about=replace(weights.about, limits=from_sites(trials[LIGHT]), training=training)).save(STARTER)
@@ -88,4 +88,7 @@ def rebuild(lfw: Path, sface: Path, sites: list[Path]) -> None:
 
 
 if __name__ == "__main__":
-    typer.run(rebuild)
+    parser = argparse.ArgumentParser(description=__doc__)
+    for argument, count in (("lfw", None), ("sface", None), ("sites", "+")):
+        parser.add_argument(argument, type=Path, nargs=count)
+    rebuild(**vars(parser.parse_args()))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from functools import cached_property
 
 import cv2
@@ -13,6 +14,9 @@ from edgeface_runtime.geometry import CROP, CROP_HEIGHT, CROP_WIDTH, PORTRAIT, P
 from edgeface_runtime.images import to_bgr, to_grey
 
 _CROP_CENTRE = complex(CROP_WIDTH - 1, CROP_HEIGHT - 1) / 2
+#: A change of less than this part of the face's contrast is a shift of at most 1 to 3 pixels of the crop,
+#: which is as much as the landmarks' own noise.
+_UNMOVED = 0.3
 
 
 class Face:
@@ -28,6 +32,7 @@ class Face:
         #: Pictures count as one camera's only if they have one size. It is all that a bare frame can tell.
         self.camera = f"{max(frame.shape[:2])}x{min(frame.shape[:2])}"
         self._pixels = pixels
+        self._as_found: Image | None = None
 
     @property
     def width(self) -> float:
@@ -43,6 +48,18 @@ class Face:
         """The neural expert's view: RGB, 112 x 112."""
         pixels = Pyramid.around(self.frame, self.centre, 1.2 * self.size, grey=False)
         return _to_rgb(pixels.cut(PORTRAIT.fit(self.landmarks), PORTRAIT_SIDE, PORTRAIT_SIDE))
+
+    @cached_property
+    def middle(self) -> Image:
+        """Brows to mouth, at half size."""
+        return cv2.resize(self.crop[30:134, 25:105], (40, 52), interpolation=cv2.INTER_AREA)
+
+    def in_frame(self, frame: Image, pixels: Pyramid) -> Face | None:
+        """This face in a later frame, if it looks just as it did when its landmarks were found."""
+        later = Face(frame, self.landmarks, pixels, self.odds)
+        later._as_found = as_found = self.middle if self._as_found is None else self._as_found
+        change = cv2.norm(later.middle, as_found) / math.sqrt(as_found.size)
+        return later if change < _UNMOVED * cv2.meanStdDev(as_found)[1].item() else None
 
     def without_frame(self) -> Face:
         """A copy that holds both views but not the frame, so that keeping it costs little memory."""

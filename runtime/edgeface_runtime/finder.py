@@ -6,7 +6,7 @@ import cmath
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ Network = Callable[[str, Array], Array]
 
 #: The smallest face sought, as a part of the frame's short side.
 STREAM_REACH, STILL_REACH = 1 / 8, 1 / 16
-_SMALLEST_WINDOW = 28
+_SMALLEST_WINDOW = 40
 #: Log-odds that a candidate needs from P-Net, from R-Net (for a second chance; for a first) and from O-Net.
 _PROPOSED, _HOPELESS, _SIFTED, _SEEN = 0.0, -4.0, 0.0, 0.0
 #: O-Net's log-odds that settle it in one look, or as the mean of two closer looks. Printed skulls stay below both.
@@ -50,6 +50,8 @@ class _Band:
     levels: list[tuple[Similarity, int, int, int]]  # Pose, first column, width, height.
     squares: Array  # For each P-Net row: left, top and side in the frame. The side is 0 between levels.
     largest: float
+    #: Every so many pixels of the frame are enough for this band.
+    thinning: int
 
 
 def _band(height: int, width: int, windows: list[float]) -> _Band:
@@ -68,7 +70,7 @@ def _band(height: int, width: int, windows: list[float]) -> _Band:
         corners = pose.apply(2 * x - 0.5 + (2 * y - 0.5) * 1j)
         cells = np.dstack([corners.real, corners.imag, np.full(x.shape, 12 * pose.a.real)])
         squares[: len(cells), first // 2 : first // 2 + cells.shape[1]] = cells
-    return _Band((1, tallest, column), levels, squares.reshape(-1, 3), windows[0])
+    return _Band((1, tallest, column), levels, squares.reshape(-1, 3), windows[0], max(1, int(windows[-1] / 42)))
 
 
 @lru_cache(maxsize=16)
@@ -81,17 +83,18 @@ def _bands(height: int, width: int, reach: float) -> list[_Band]:
     return [_band(height, width, group) for group in groups if group]
 
 
-def _moved(squares: Array, offsets: Array) -> Array:
-    """Apply a network's box offsets, and make the boxes square again."""
-    side = squares[:, 2:]
-    centre = squares[:, :2] + side * (1 + offsets[:, :2] + offsets[:, 2:]) / 2
-    side = side * np.maximum((1 + offsets[:, 2:] - offsets[:, :2]).max(axis=1, keepdims=True), 0.25)
-    return np.concatenate([centre - side / 2, side], axis=1)
+def _moved(squares: Array, offsets: Array) -> list[tuple[float, float, float, float]]:
+    """Apply a network's box offsets, and make the boxes square again. There are few, so plain Python is quickest."""
+    boxes = []
+    for (left, top, side), (x1, y1, x2, y2) in zip(squares.tolist(), offsets.tolist(), strict=True):
+        new = side * max(1 + x2 - x1, 1 + y2 - y1, 0.25)
+        boxes.append((left + (side * (1 + x1 + x2) - new) / 2, top + (side * (1 + y1 + y2) - new) / 2, new, new))
+    return boxes
 
 
-def _distinct(squares: Array, odds: Array, overlap: float) -> list[_Candidate]:
+def _distinct(boxes: list[tuple[float, float, float, float]], odds: Array, overlap: float) -> list[_Candidate]:
     """Non-maximum suppression; the likeliest come first."""
-    boxes, likelihoods = squares[:, (0, 1, 2, 2)].tolist(), odds.tolist()
+    likelihoods = odds.tolist()
     kept = cv2.dnn.NMSBoxes(boxes, [value + 100 for value in likelihoods], 0, overlap)
     return [
         _Candidate(likelihoods[i], complex(boxes[i][0], boxes[i][1]) + boxes[i][2] * (0.5 + 0.5j), boxes[i][2])
@@ -111,13 +114,13 @@ class Finder:
         The search goes from large faces to small, and stops when no such face can still turn up.
         `known` is a face of this frame that need not be found again.
         """
-        scene = Pyramid.whole(frame, round(30 / reach))
+        scene = cache(partial(Pyramid.whole, frame))
         found = [known] if known else []
         doubted: list[_Candidate] = []
         for band in _bands(frame.shape[0], frame.shape[1], reach):
             if found and band.largest * 1.2 < found[0].size * peers:
                 break
-            for candidate in self._candidates(scene, band):
+            for candidate in self._candidates(scene(band.thinning), band):
                 odds, centre, side = candidate
                 if found and side * 1.4 < found[0].size * peers:
                     break
@@ -143,10 +146,11 @@ class Finder:
             faces = self.faces(frame, peers=0.4)
         return min(faces, key=lambda face: abs(face.centre - middle), default=None)
 
-    def track(self, frame: Image, last: Face) -> Face | None:
+    def track(self, frame: Image, last: Face, lazy: bool = False) -> Face | None:
         """The same face in the next frame, by O-Net alone, or None if it is lost."""
         pixels = Pyramid.around(frame, last.centre, last.size)
-        return self._refine(frame, pixels, last.landmarks, mirror=False, average=False)
+        unmoved = last.in_frame(frame, pixels) if lazy else None
+        return unmoved or self._refine(frame, pixels, last.landmarks, mirror=False, average=False)
 
     def _candidates(self, scene: Pyramid, band: _Band) -> list[_Candidate]:
         """What P-Net proposes and R-Net does not rule out, largest first."""
@@ -158,7 +162,7 @@ class Finder:
         if not len(hits):
             return []
         cells = cells[hits]
-        proposed = _distinct(_moved(band.squares[hits], cells[:, 1:]), cells[:, 0], 0.5)[:_CANDIDATES]
+        proposed = _distinct(_moved(band.squares[hits], cells[:, 1:]), cells[:, 0], 0.4)[:_CANDIDATES]
         thumbs = [scene.cut(Similarity.of_square(centre, side, 24), 24, 24) for _, centre, side in proposed]
         verdicts = self._run("thumbs", np.array(thumbs))
         squares = np.array([(centre.real - side / 2, centre.imag - side / 2, side) for _, centre, side in proposed])

@@ -65,12 +65,12 @@ class Pyramid:
         self._step = step
 
     @classmethod
-    def whole(cls, frame: Image, side: int) -> Pyramid:
-        """The frame in grey, thinned by a whole factor while its short side stays at least `side`."""
-        step = max(1, min(frame.shape[:2]) // side)
+    def whole(cls, frame: Image, step: int) -> Pyramid:
+        """The frame in grey, from every `step`th pixel of it."""
+        step = min(step, *frame.shape[:2])
         if step > 1:
-            frame = cv2.resize(frame, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_NEAREST_EXACT)
-        return cls(to_grey(frame), step=step)
+            frame = cv2.resize(frame, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_NEAREST)
+        return cls(to_grey(frame), (1 - step) * (0.5 + 0.5j), step)
 
     @classmethod
     def around(cls, frame: Image, centre: complex, radius: float, *, grey: bool = True) -> Pyramid:

@@ -113,5 +113,5 @@ def to_bgr(image: Image) -> Image:
 
 
 def is_black(image: Image) -> bool:
-    step = max(1, len(image) // 48)
+    step = max(1, len(image) // 24)
     return bool(image[::step, ::step].max() <= 16)

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cached_property
+import math
 from statistics import median
-
-import numpy as np
 
 from edgeface_runtime.arrays import Array
 from edgeface_runtime.decision import Decision
@@ -20,19 +17,26 @@ RIVAL_MARGIN = 1.0
 
 
 class Probe:
-    """One or more views of a face, the best first. The neural expert runs on demand, once, on the best view."""
+    """A face, whose experts run on demand and once. `light` gives it the light vectors of several views instead."""
 
-    def __init__(self, model: Model, faces: Sequence[Face], light: Array | None = None) -> None:
-        self._model = model
-        self.face = faces[0]
-        self.light = model.embed(np.array([face.crop for face in faces])) if light is None else light
-
-    @cached_property
-    def neural(self) -> Array:
-        return self._model.embed_neural(self.face.portrait)[None]
+    def __init__(self, model: Model, face: Face, light: Array | None = None) -> None:
+        self._model, self.face = model, face
+        self._vectors = {} if light is None else {LIGHT: light}
 
     def vectors(self, stage: str) -> Array:
-        return self.light if stage == LIGHT else self.neural
+        if stage not in self._vectors:
+            model, face = self._model, self.face
+            self._vectors[stage] = (
+                model.embed(face.crop[None]) if stage == LIGHT else model.embed_neural(face.portrait)[None]
+            )
+        return self._vectors[stage]
+
+    def scores(self, stage: str, templates: Array) -> Array:
+        """One row for each view."""
+        if stage == LIGHT and LIGHT not in self._vectors:
+            self._vectors[LIGHT], scores = self._model.embed_and_score(self.face.crop[None], templates)
+            return scores
+        return self._model.scores(self.vectors(stage), templates)[stage]
 
 
 class Judge:
@@ -61,18 +65,17 @@ class Judge:
         gallery = self._gallery
         chances = looks * (len(gallery) if row is None else 1)
         for stage in self._model.stages:
-            vectors = probe.vectors(stage.name)
             claimed = row
             if claimed is None:
-                closest = gallery.closest(vectors.mean(axis=0), stage.name)
+                closest = gallery.closest(probe.vectors(stage.name).mean(axis=0), stage.name)
                 assert closest, "identify needs someone enrolled"
                 claimed = closest[0]
             other, raised = self.rival(claimed, stage) or (claimed, -1.0)
             threshold = max(self.base_threshold(stage, probe.face.camera, chances), raised)
-            scores = self._model.scores(vectors, gallery.templates[[claimed, other]])[stage.name]
-            if not np.isfinite(scores).all():
+            scores = probe.scores(stage.name, gallery.templates.take((claimed, other), axis=0)).T.tolist()
+            if not math.isfinite(sum(map(sum, scores))):
                 return Decision.unjudged(None if row is None else gallery.names[row], "no_face")
-            score, rival_score = (median(column) for column in scores.T.tolist())
+            score, rival_score = map(median, scores)
             if other != claimed:  # A face must also be more like the claimed person than like their neighbour.
                 threshold = max(threshold, rival_score + 1e-6)
             if score >= threshold:

@@ -90,6 +90,11 @@ class Model:
         """The light experts' vectors for N crops. The neural columns are zero."""
         return self._run(["vectors"], {"crop": crops})[0]
 
+    def embed_and_score(self, crops: Array, templates: Array) -> tuple[Array, Array]:
+        """`embed` and the fused scores, in one call."""
+        vectors, scores = self._run(["vectors", "scores"], {"crop": crops, "templates": templates})
+        return vectors, scores
+
     def embed_neural(self, portrait: Image) -> Array:
         """The neural expert's vector for one portrait. The light columns are zero."""
         vector: Array = self._run(["vectors"], {"portrait": portrait[None]})[0][0]

@@ -1,6 +1,7 @@
 """People's names and badge ids: any printable text, with one key however it was typed."""
 
 import unicodedata
+from functools import lru_cache
 
 from edgeface_runtime.errors import EdgefaceError
 
@@ -21,6 +22,7 @@ def tidy(text: str, what: str = "name") -> str:
     return text
 
 
+@lru_cache(maxsize=256)
 def key(name: str) -> str:
     """Equal for names that differ only in case, spacing or Unicode form."""
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", tidy(name)).casefold())

@@ -27,9 +27,8 @@ class Quality:
 
     @classmethod
     def of(cls, face: Face) -> Quality:
-        middle = cv2.resize(face.crop[30:134, 25:105], (40, 52), interpolation=cv2.INTER_AREA)
-        brightness, contrast = (value.item() for value in cv2.meanStdDev(middle))
-        detail = cv2.meanStdDev(cv2.Laplacian(middle, cv2.CV_16S))[1].item()
+        brightness, contrast = (value.item() for value in cv2.meanStdDev(face.middle))
+        detail = cv2.meanStdDev(cv2.Laplacian(face.middle, cv2.CV_16S))[1].item()
         return cls(face.width, brightness, contrast, detail / max(contrast, 1e-6), face.yaw, face.odds)
 
     @property

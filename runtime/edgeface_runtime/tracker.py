@@ -11,34 +11,36 @@ from edgeface_runtime.images import is_black, to_grey
 
 _SKETCH_ROWS = 48
 _CHANGED_LEVELS = 12
-#: A search is due when this share of some face-sized square has changed, and at the latest after so many frames.
-_CHANGED_SHARE, _LONGEST_GAP = 0.5, 30
+#: Frames between searches: beside a tracked face while something moves, and in any case.
+_SHORTEST_GAP, _LONGEST_GAP = 15, 30
 
 
 class Tracker:
-    def __init__(self, finder: Finder) -> None:
-        self._finder = finder
+    def __init__(self, finder: Finder, lazy: bool = False) -> None:
+        """A lazy tracker keeps the landmarks of a face that has not moved. A head turn needs them anew each frame."""
+        self._finder, self._lazy = finder, lazy
         self.face: Face | None = None
         #: Goes up whenever the face is not the previous frame's.
         self.track = 0
         #: The last frame and its face.
         self.view: tuple[Image, Face | None] | None = None
         self._searched: Image | None = None
+        self._previous: Image | None = None
         self._gap = 0
 
     def update(self, frame: Image) -> Face | None:
         width = min(4 * _SKETCH_ROWS, max(1, _SKETCH_ROWS * frame.shape[1] // frame.shape[0]))
-        sketch = to_grey(cv2.resize(frame, (width, _SKETCH_ROWS), interpolation=cv2.INTER_LINEAR))
+        sketch = to_grey(cv2.resize(frame, (width, _SKETCH_ROWS), interpolation=cv2.INTER_NEAREST))
         self.view = frame, None
         if is_black(sketch):  # As every other frame is from some infrared cameras. The track goes on.
             return None
         last = self.face
-        self.face = self._finder.track(frame, last) if last and last.frame.shape == frame.shape else None
+        self.face = self._finder.track(frame, last, self._lazy) if last and last.frame.shape == frame.shape else None
         self._gap += 1
         if (last and not self.face) or self._due(sketch, frame):
             self.search(frame, last)
             self._searched, self._gap = sketch, 0
-        self.view = frame, self.face
+        self.view, self._previous = (frame, self.face), sketch
         return self.face
 
     def search(self, frame: Image, last: Face | None) -> Face | None:
@@ -53,7 +55,19 @@ class Tracker:
     def _due(self, sketch: Image, frame: Image) -> bool:
         if self._searched is None or self._searched.shape != sketch.shape or self._gap >= _LONGEST_GAP:
             return True
-        changed = cv2.threshold(cv2.absdiff(sketch, self._searched), _CHANGED_LEVELS, 255, cv2.THRESH_BINARY)[1]
-        # With nobody in view, any change half the size of the smallest face is worth a look.
-        side = max(1, round(_SKETCH_ROWS * (self.face.size / frame.shape[0] if self.face else STREAM_REACH / 2)))
-        return bool(cv2.blur(changed, (side, side), borderType=cv2.BORDER_CONSTANT).max() > 255 * _CHANGED_SHARE)
+        if not self.face:  # Any change half the size of the smallest face is worth a look.
+            return _changed(sketch, self._searched, STREAM_REACH / 2, 0.5)
+        # Only a nearer face matters now. One that appears at once is sought at once; gestures wait their turn.
+        size = self.face.size / len(frame)
+        if self._gap >= _SHORTEST_GAP or self._previous is None:
+            return _changed(sketch, self._searched, size, 0.5)
+        return _changed(sketch, self._previous, 1.6 * size, 0.75)
+
+
+def _changed(sketch: Image, reference: Image, size: float, share: float) -> bool:
+    """Whether `share` of some square has changed, whose side is `size` of the frame's height."""
+    changed = cv2.threshold(cv2.absdiff(sketch, reference), _CHANGED_LEVELS, 255, cv2.THRESH_BINARY)[1]
+    side = min(max(1, round(_SKETCH_ROWS * size)), _SKETCH_ROWS // 2)
+    if cv2.countNonZero(changed) <= share * side**2:
+        return False
+    return bool(cv2.blur(changed, (side, side), borderType=cv2.BORDER_CONSTANT).max() > 255 * share)

@@ -97,7 +97,7 @@ class Verifier:
 
     def follow(self, name: str, frames: Iterable[ImageLike]) -> Iterator[Decision]:
         """One decision a frame, tracking the face. Each is a new chance for a stranger: a door uses `attempt`."""
-        name, tracker = names.tidy(name), self.tracker()
+        name, tracker = names.tidy(name), self.tracker(lazy=True)
         with self._turn:
             self._claim(name)
         return (self._decide(name, tracker.update(as_image(frame))) for frame in frames)
@@ -238,10 +238,10 @@ class Verifier:
             except StoreError as error:  # A still has no lockout to keep, so a read-only store can still judge it.
                 log.warning("the decision is not in the audit trail: %s", error)
 
-    def tracker(self) -> Tracker:
+    def tracker(self, lazy: bool = False) -> Tracker:
         if self.model.meta.aligned:
             raise CameraError("this model was trained with --aligned, so it takes cropped stills and no camera or clip")
-        return Tracker(self.model.finder)
+        return Tracker(self.model.finder, lazy)
 
     def _claim(self, name: str | None) -> tuple[int | None, str | None]:
         """The claimed person's row and stored name, as the store stands now."""
@@ -256,7 +256,7 @@ class Verifier:
         return None, None
 
     def _probe(self, face: Face | None) -> Probe | str:
-        return (Quality.of(face).fault or Probe(self.model, [face])) if face else "no_face"
+        return (Quality.of(face).fault or Probe(self.model, face)) if face else "no_face"
 
     def _still(self, name: str | None, image: ImageLike) -> Decision:
         frame = as_image(image)

@@ -7,6 +7,7 @@ import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import compileall
 import json
 import platform
 import shutil
@@ -26,7 +27,7 @@ from edgeface_runtime.images import read_image
 from tests.benchmarks.common import add_strangers, heading, row, workshop
 from tests.benchmarks.peers import Dlib, OpenCv, write_plain_sface
 from tests.servers import MjpegServer, process_figures
-from tests.shared import DATA, frames_of, site
+from tests.shared import DATA, ROOT, frames_of, site
 
 EDGEFACE = str(Path(sys.executable).with_name("edgeface"))
 CALTECH = site("caltech")
@@ -130,6 +131,8 @@ def api(folder):
 
 
 def cli(folder):
+    for package in ("edgeface", "runtime"):  # As pip does, but not for an editable install.
+        compileall.compile_dir(ROOT / package, quiet=2)
     for model, store, extra in (("light", "cli.db", 0), ("neural", "cli.db", 0), ("light", "long.db", 9990)):
         with enrolled(folder, model, list(CALTECH)[:10], store) as door:
             add_strangers(door, extra)

@@ -7,12 +7,13 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
 import spox.opset.ai.onnx.v17 as op
 from spox import Var
 
 from edgeface_export.graph import mtcnn
 from edgeface_export.graph.front import Front
-from edgeface_export.graph.ops import floats, stored, unit_rows
+from edgeface_export.graph.ops import as_float, floats, unit_rows
 from edgeface_export.settings import Settings
 from edgeface_runtime.arrays import Array
 from edgeface_runtime.geometry import ALIGNMENT_VERSION
@@ -38,8 +39,8 @@ class Expert(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, crops: Array, rows: Array, people: Array, settings: Settings) -> list[Expert]:
-        """Fit on `crops[rows]`, which show `people`. Rows are passed so that no caller copies all the crops."""
+    def fit(cls, crops: Array, rows: Array, people: Array, settings: Settings, compact: bool) -> list[Expert]:
+        """Fit on `crops[rows]`, which show `people`. `compact` trades exactness for speed."""
 
     @classmethod
     def pictures_needed(cls, settings: Settings) -> int:
@@ -54,4 +55,19 @@ class Expert(ABC):
         return len(self.arrays["bias"]) + self.offset
 
     def _project(self, features: Var) -> Var:
-        return unit_rows(op.gemm(features, stored(self.arrays["matrix"]), floats(self.arrays["bias"])))
+        """Unit vectors from features, which are uint8 if the matrix is int8."""
+        matrix, bias = self.arrays["matrix"], floats(self.arrays["bias"])
+        if matrix.dtype != np.int8:
+            return unit_rows(op.gemm(as_float(features), floats(matrix), bias))
+        products = as_float(op.matmul_integer(features, op.const(np.ascontiguousarray(matrix))))
+        return unit_rows(op.add(op.mul(products, floats(self.arrays["scale"])), bias))
+
+
+def integer_map(matrix: Array, mean: Array) -> dict[str, Array]:
+    """The arrays of (features - mean) @ matrix with 7-bit weights: a quarter of the memory to read for each face.
+
+    With 8 bits, AVX2's paired uint8 x int8 products would saturate, and x86 would disagree with ARM.
+    """
+    scale = np.abs(matrix).max(axis=0).astype(np.float64) / 63
+    whole = np.round(matrix / scale).astype(np.int8)
+    return {"matrix": whole, "scale": scale.astype(np.float32), "bias": (-mean @ (whole * scale)).astype(np.float32)}

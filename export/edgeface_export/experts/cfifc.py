@@ -10,8 +10,8 @@ from spox import Var
 from edgeface_export.estimators import DCTFeatures, ImprovedLDA
 from edgeface_export.estimators.dct import dct_basis
 from edgeface_export.experts.base import Expert
-from edgeface_export.graph.front import Front, front_end
-from edgeface_export.graph.ops import floats
+from edgeface_export.graph.front import COMPACT_STEP, Front, equaliser
+from edgeface_export.graph.ops import as_float, floats
 from edgeface_export.settings import WHOLE_FACE, Settings
 from edgeface_runtime.arrays import Array
 
@@ -22,13 +22,14 @@ class Cfifc(Expert):
     kind = "cfifc"
 
     @classmethod
-    def fit(cls, crops: Array, rows: Array, people: Array, settings: Settings) -> list[Expert]:
+    def fit(cls, crops: Array, rows: Array, people: Array, settings: Settings, compact: bool) -> list[Expert]:
         chosen, dct = settings.cfifc, DCTFeatures(settings.cfifc.sizes, settings.cfifc.boxes)
-        features = dct.fit_transform(front_end("equalised")(crops, rows, np.uint8))
-        return [cls.of(dct, ImprovedLDA(chosen.components, chosen.alpha, chosen.epsilon).fit(features, people))]
+        step = COMPACT_STEP if compact else 1
+        features = dct.fit_transform(equaliser(step)(crops, rows))
+        return [cls.of(dct, ImprovedLDA(chosen.components, chosen.alpha, chosen.epsilon).fit(features, people), step)]
 
     @classmethod
-    def of(cls, dct: DCTFeatures, lda: ImprovedLDA) -> Cfifc:
+    def of(cls, dct: DCTFeatures, lda: ImprovedLDA, step: int = 1) -> Cfifc:
         def bases(axis: int) -> Array:
             placed = []
             for box, size in zip(dct.boxes, dct.sizes, strict=True):
@@ -41,8 +42,14 @@ class Cfifc(Expert):
         matrix[used] = lda.scalings_ / dct.scaler_.scale_[:, None]
         bias = -(dct.scaler_.mean_ / dct.scaler_.scale_ + lda.mean_) @ lda.scalings_
         arrays = {"down": bases(0), "across": bases(1).T, "matrix": matrix, "bias": bias}
-        return cls(cls.kind, {name: array.astype(np.float32) for name, array in arrays.items()})
+        return cls(
+            cls.kind,
+            {name: array.astype(np.float32) for name, array in arrays.items()} | {"step": np.array(step, np.int64)},
+        )
 
     def graph(self, front: Front) -> Var:
-        coefficients = op.matmul(op.matmul(floats(self.arrays["down"]), front.equalised), floats(self.arrays["across"]))
+        coefficients = op.matmul(
+            op.matmul(floats(self.arrays["down"]), as_float(front.equalised(int(self.arrays["step"])))),
+            floats(self.arrays["across"]),
+        )
         return self._project(op.flatten(coefficients))

@@ -7,8 +7,8 @@ import spox.opset.ai.onnx.v17 as op
 from spox import Var
 
 from edgeface_export.estimators import RegionPCA
-from edgeface_export.experts.base import Expert
-from edgeface_export.graph.front import Front, front_end
+from edgeface_export.experts.base import Expert, integer_map
+from edgeface_export.graph.front import COMPACT_STEP, Front, equaliser
 from edgeface_export.graph.ops import window
 from edgeface_export.settings import Settings
 from edgeface_runtime.arrays import Array
@@ -22,18 +22,26 @@ class Region(Expert):
         return settings.regions.components + settings.regions.dropped + 1
 
     @classmethod
-    def fit(cls, crops: Array, rows: Array, people: Array, settings: Settings) -> list[Expert]:
-        chosen, faces = settings.regions, front_end("equalised")(crops, rows, np.uint8)
+    def fit(cls, crops: Array, rows: Array, people: Array, settings: Settings, compact: bool) -> list[Expert]:
+        chosen, faces = settings.regions, equaliser(COMPACT_STEP if compact else 1)(crops, rows)
         return [
-            cls.of(name, RegionPCA(box, chosen.components, chosen.dropped, chosen.exponent).fit(faces))
+            cls.of(name, RegionPCA(box, chosen.components, chosen.dropped, chosen.exponent).fit(faces), compact)
             for name, box in chosen.boxes.items()
         ]
 
     @classmethod
-    def of(cls, name: str, pca: RegionPCA) -> Region:
-        matrix, bias = pca.scalings_.astype(np.float32), (-pca.mean_ @ pca.scalings_).astype(np.float32)
-        return cls(name, {"box": np.array(pca.box, np.int64), "matrix": matrix, "bias": bias})
+    def of(cls, name: str, pca: RegionPCA, compact: bool = False) -> Region:
+        exact = {"matrix": pca.scalings_.astype(np.float32), "bias": (-pca.mean_ @ pca.scalings_).astype(np.float32)}
+        arrays = integer_map(pca.scalings_, pca.mean_) if compact else exact
+        return cls(
+            name,
+            arrays | {"box": np.array(pca.box, np.int64), "step": np.array(COMPACT_STEP if compact else 1, np.int64)},
+        )
 
     def graph(self, front: Front) -> Var:
         top, left, height, width = self.arrays["box"].tolist()
-        return self._project(op.flatten(window(front.equalised, [1, 2], [top, left], [top + height, left + width])))
+        return self._project(
+            op.flatten(
+                window(front.equalised(int(self.arrays["step"])), [1, 2], [top, left], [top + height, left + width])
+            )
+        )

@@ -11,9 +11,9 @@ from spox import Var
 
 from edgeface_export.estimators import ShrunkLDA
 from edgeface_export.estimators.linear import class_means
-from edgeface_export.experts.base import Expert
+from edgeface_export.experts.base import Expert, integer_map
 from edgeface_export.experts.nuisances import NUISANCES
-from edgeface_export.graph.front import Front, front_end
+from edgeface_export.graph.front import Front, texturer
 from edgeface_export.graph.ops import floats, ints, stored
 from edgeface_export.graph.texture import VERSION
 from edgeface_export.settings import Settings
@@ -29,7 +29,7 @@ def _changes(crops: Array, rows: Array, features: Array, rng: np.random.Generato
     for alter, weight in NUISANCES:
         picked = rng.integers(len(rows), size=_ALTERED_PICTURES)
         altered = np.array([alter(crops[row], rng) for row in rows[picked]])
-        yield (front_end("texture")(altered) - features[picked]) * np.float32(np.sqrt(weight / len(picked)))
+        yield (texturer()(altered).astype(np.float32) - features[picked]) * np.float32(np.sqrt(weight / len(picked)))
 
 
 class Texture(Expert):
@@ -37,20 +37,19 @@ class Texture(Expert):
     offset = True
 
     @classmethod
-    def fit(cls, crops: Array, rows: Array, people: Array, settings: Settings) -> list[Expert]:
-        chosen, features = settings.texture, front_end("texture")(crops, rows)
+    def fit(cls, crops: Array, rows: Array, people: Array, settings: Settings, compact: bool) -> list[Expert]:
+        chosen, features = settings.texture, texturer()(crops, rows).astype(np.float32)
         nuisances = _changes(crops, rows, features, np.random.default_rng(settings.seed))
         lda = ShrunkLDA(chosen.components, chosen.shrinkage, settings.seed).fit(features, people, nuisances)
-        matrix = (lda.scalings_ / np.abs(lda.scalings_).max()).astype(np.float16)  # Halves the files; costs nothing.
-        bias = -lda.mean_ @ matrix.astype(np.float32)
-        vectors = unit(features @ matrix.astype(np.float32) + bias)
+        arrays = integer_map(lda.scalings_, lda.mean_)
+        vectors = unit(features @ (arrays["matrix"] * arrays["scale"]) + arrays["bias"])
         persons = unit(class_means(vectors, people)[0])
         clusters = KMeans(
             min(chosen.cohort, len(persons)), init="random", n_init=1, max_iter=8, random_state=settings.seed
         )
         cohort = unit(clusters.fit(persons).cluster_centers_).T.astype(np.float16)
         usual = np.sort(vectors @ cohort.astype(np.float32))[:, -NEIGHBOURS:].mean()
-        arrays = {"matrix": matrix, "bias": bias, "cohort": cohort, "usual": np.array(usual, np.float32)}
+        arrays |= {"cohort": cohort, "usual": np.array(usual, np.float32)}
         return [cls(cls.kind, arrays | {"version": np.array(VERSION, np.int64)})]
 
     def graph(self, front: Front) -> Var:

@@ -102,7 +102,7 @@ def assemble(
 
     results = branch(
         filled(inputs["scene"], inputs["thumbs"], inputs["patches"]),
-        lambda: [_found(inputs), _nothing(2, size), _nothing(2), _nothing(3)],
+        lambda: [_nothing(2) if meta.aligned else _found(inputs), _nothing(2, size), _nothing(2), _nothing(3)],
         recognise,
     )
     model = build(inputs, dict(zip(("found", "vectors", "scores", "expert_scores"), results, strict=True)))

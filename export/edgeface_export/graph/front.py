@@ -17,6 +17,8 @@ from edgeface_runtime.geometry import CROP_HEIGHT, CROP_WIDTH
 from edgeface_runtime.model import open_session
 
 _BATCH = 8
+#: Compact experts equalise by the histogram of every seventh pixel.
+COMPACT_STEP = 7
 
 
 class Front:
@@ -24,10 +26,12 @@ class Front:
 
     def __init__(self, crops: Var) -> None:
         self._crops = crops
+        self._equalised: dict[int, Var] = {}
 
-    @cached_property
-    def equalised(self) -> Var:
-        return equalise(self._crops)
+    def equalised(self, step: int = 1) -> Var:
+        if step not in self._equalised:
+            self._equalised[step] = equalise(self._crops, step)
+        return self._equalised[step]
 
     @cached_property
     def texture(self) -> Var:
@@ -41,10 +45,10 @@ class CropGraph:
         crops = spox.argument(spox.Tensor(np.uint8, ("N", CROP_HEIGHT, CROP_WIDTH)))
         self._session: Any = open_session(build({"crop": crops}, {"out": output(Front(crops))}).SerializeToString())
 
-    def __call__(self, crops: Array, rows: Array | None = None, dtype: type = np.float32) -> Array:
+    def __call__(self, crops: Array, rows: Array | None = None) -> Array:
         chosen = np.arange(len(crops)) if rows is None else rows
         first = self._session.run(None, {"crop": crops[:1]})[0]
-        out: Array = np.empty((len(chosen), *first.shape[1:]), dtype)
+        out: Array = np.empty((len(chosen), *first.shape[1:]), first.dtype)
 
         def run(start: int) -> None:
             batch = slice(start, start + _BATCH)
@@ -55,6 +59,10 @@ class CropGraph:
 
 
 @cache
-def front_end(name: str) -> CropGraph:
-    """The front end of that name: "equalised" or "texture"."""
-    return CropGraph(lambda front: getattr(front, name))
+def equaliser(step: int = 1) -> CropGraph:
+    return CropGraph(lambda front: front.equalised(step))
+
+
+@cache
+def texturer() -> CropGraph:
+    return CropGraph(lambda front: front.texture)

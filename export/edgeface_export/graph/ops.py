@@ -36,7 +36,7 @@ def window(x: Var, axes: Sequence[int], starts: Sequence[int], ends: Sequence[in
 
 def unit_rows(x: Var) -> Var:
     """Scale each row to unit length. A zero row stays zero."""
-    return op.div(x, op.add(op.reduce_l2(x, axes=[1]), floats(1e-12)))
+    return op.lp_normalization(x, axis=1)
 
 
 def branch(condition: Var, then: Callable[[], Sequence[Var]], otherwise: Callable[[], Sequence[Var]]) -> Sequence[Var]:

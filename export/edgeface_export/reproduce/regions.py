@@ -7,7 +7,7 @@ import numpy as np
 from edgeface_export.dataset import Faces
 from edgeface_export.estimators import RegionPCA, ScoreFusion
 from edgeface_export.fitting import repeated_people, sample_rows
-from edgeface_export.graph.front import front_end
+from edgeface_export.graph.front import equaliser
 from edgeface_export.metrics import accept_rate
 from edgeface_export.reproduce.markdown import percent, table
 from edgeface_export.settings import REGIONS, WHOLE_FACE
@@ -71,11 +71,11 @@ def section(faces: Faces, background: Faces | None, splits: int) -> str:
     others = source.distinct if background else rows[np.isin(faces.people[rows], tested, invert=True)]
     if len(tested) < 4 or len(others) <= 110:
         return "Left out: this needs 4 people to test, and over 110 pictures of others; give those with --pca-from.\n"
-    training = front_end("equalised")(source.data, np.sort(rng.permutation(others)[:_PCA_PICTURES]))
+    training = equaliser()(source.data, np.sort(rng.permutation(others)[:_PCA_PICTURES]))
     rows = (
         sample_rows(faces, rows, tested) if len(tested) == _MOST_PEOPLE else rows[np.isin(faces.people[rows], tested)]
     )
-    (first, second, protocol), pictures = _pairs(faces, rows), front_end("equalised")(faces.data, rows)
+    (first, second, protocol), pictures = _pairs(faces, rows), equaliser()(faces.data, rows)
     a, b = faces.people[rows[first]], faces.people[rows[second]]
     results = []
     for exponent in (0.5, 1.0):

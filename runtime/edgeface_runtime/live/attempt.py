@@ -86,8 +86,8 @@ class Attempt:
             self._fault = fault
             return None
         if self._anchor:
-            return self._follow(_View(time, quality, Probe(self._model, [face])))
-        return self._gather(_View(time, quality, Probe(self._model, [face]))) if time >= self._resume else None
+            return self._follow(_View(time, quality, Probe(self._model, face)))
+        return self._gather(_View(time, quality, Probe(self._model, face))) if time >= self._resume else None
 
     def give_up(self) -> Decision:
         """The rejection, when the looks, the time or the frames have run out."""
@@ -105,7 +105,7 @@ class Attempt:
     def _likeness(self, probe: Probe, reference: Probe, stage: Stage) -> float:
         """How far two views score above the level at which they count as one person, in strangers' deviations."""
         template = reference.vectors(stage.name).mean(axis=0)[None]
-        score = self._model.scores(probe.vectors(stage.name), template)[stage.name].item()
+        score = probe.scores(stage.name, template).item()
         return float((score - stage.limits.floor.at(0.001)) / stage.limits.spread)
 
     def _gather(self, view: _View) -> Decision | None:
@@ -115,7 +115,7 @@ class Attempt:
         if len(views) < _FRAMES or (view.time - views[0].time < _SHORTEST and len(views) < _MOST_FRAMES):
             return None
         ranked = sorted(views, key=lambda one: -one.quality.merit)[:_FRAMES]
-        look = Probe(self._model, [ranked[0].probe.face], np.vstack([one.probe.vectors(LIGHT) for one in ranked]))
+        look = Probe(self._model, ranked[0].probe.face, np.vstack([one.probe.vectors(LIGHT) for one in ranked]))
         self._looks += 1
         self._last, self._views = self._decide(look), []
         if not self._last.accepted:

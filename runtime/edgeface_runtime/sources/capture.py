@@ -21,7 +21,8 @@ _CONTAINERS = "mov,matroska,avi,gif,mpegts,mpeg,flv,ogg,asf,h264,hevc,mjpeg,yuv4
 
 class Capture:
     def __init__(self, target: str | int, backend: int, options: list[int], trouble: str) -> None:
-        # FFmpeg would print the address, password included.
+        # OpenCV and FFmpeg would print the address, password included.
+        getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # Where it is depends on the version.
         os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
         os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", f"rtsp_transport;tcp|format_whitelist;{_CONTAINERS}")
         self._capture = cv2.VideoCapture(target, backend, options)

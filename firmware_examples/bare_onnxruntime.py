@@ -1,0 +1,29 @@
+"""Score a face against templates with no edgeface code.
+
+    python bare_onnxruntime.py door.onnx probe.npy ada.npy bob.npy
+
+Each .npy file holds aligned grey crops, N x 150 x 130 uint8. Prints the first probe's fused score against each person.
+"""
+
+import os
+import sys
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import numpy as np
+import onnxruntime
+
+model, probe, *people = sys.argv[1:]
+session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+# An input with no elements switches its part of the graph off.
+empty = {
+    given.name: np.zeros(
+        [size if isinstance(size, int) else 0 for size in given.shape],
+        np.uint8 if "uint8" in given.type else np.float32,
+    )
+    for given in session.get_inputs()
+}
+templates = np.array([session.run(["vectors"], empty | {"crop": np.load(path)})[0].mean(axis=0) for path in people])
+(scores,) = session.run(["scores"], empty | {"crop": np.load(probe), "templates": templates})
+for path, score in zip(people, scores[0], strict=True):
+    print(f"{score:.6f} {path}")

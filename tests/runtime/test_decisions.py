@@ -1,0 +1,143 @@
+"""Enrolment, thresholds and calibration."""
+
+import sqlite3
+from contextlib import closing
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import edgeface
+from edgeface_runtime import gallery
+from edgeface_runtime.calibration import Evidence
+from edgeface_runtime.images import read_image
+from edgeface_runtime.model import Model
+from tests.benchmarks.common import add_strangers
+from tests.scenes import placed
+from tests.shared import site
+
+FARS = st.floats(1e-9, 1e-2)
+
+
+def enrol_all(door, people, prefix="p"):
+    for number, paths in enumerate(people):
+        door.enroll(f"{prefix}{number}", paths[:5])
+
+
+@pytest.fixture(scope="module")
+def limits(model):
+    return Model(model).stages[0].limits
+
+
+@given(FARS, FARS, st.integers(5, 300), st.floats(-1, 1), st.floats(0, 1))
+def test_thresholds_rise_with_strictness_and_doubt_and_keep_the_floor(limits, a, b, people, mean, deviation):
+    curve = Evidence(people, mean, deviation).curve(limits)
+    for one in (curve, limits.default):
+        assert one.at(min(a, b)) >= one.at(max(a, b)) - 1e-12
+        assert one.at(max(a, 1e-7)) >= limits.floor.at(max(a, 1e-7)) - 1e-12
+    assert Evidence(people, mean, deviation).threshold(a) >= Evidence(people + 1, mean, deviation).threshold(a)
+
+
+def test_owners_pass_and_strangers_do_not(empty_door, orl):
+    enrol_all(empty_door, orl[:6])
+    own = [empty_door.identify(path).name == f"p{i}" for i, paths in enumerate(orl[:6]) for path in paths[5:]]
+    assert np.mean(own) > 0.8
+    assert not any(empty_door.identify(path) for paths in orl[6:] for path in paths)
+    assert empty_door.identify(orl[1][6]).threshold > empty_door.verify("p1", orl[1][6]).threshold
+    matches = empty_door.match(orl[1][6])
+    for name, decision in matches.items():
+        single = empty_door.verify(name, orl[1][6])
+        assert (decision.accepted, decision.score) == (single.accepted, pytest.approx(single.score, abs=1e-5))
+    assert [name for name, decision in matches.items() if decision] == ["p1"]
+
+
+def test_a_long_list_finds_the_same_person_as_a_full_search(door, face, monkeypatch):
+    add_strangers(door, 1500)
+    shortlisted = door.identify(face)
+    monkeypatch.setattr(gallery, "SHORTLIST", 2000)
+    assert shortlisted.score == door.identify(face).score == door.verify("ada", face).score
+
+
+def test_enrolling_again_adds_samples_but_no_repeats(door, ada):
+    assert door.enroll(" ADA ", ada[3:8]).samples == 8
+    assert [(person.name, person.samples) for person in door.people()] == [("ada", 8)]
+
+
+def test_unusable_pictures_are_left_out_with_their_reasons(empty_door, ada, bob, face, stranger):
+    tiny = placed(cv2.GaussianBlur(face, (0, 0), 2), 30)
+    two = placed(stranger, 180, (480, 240), placed(face, 200, (150, 240)))
+    done = empty_door.enroll("ada", [*ada[:4], bob[0], bob[1], tiny, two, two * 0])
+    assert done.samples == 4
+    causes = " ".join(done.skipped)
+    assert len(done.skipped) == 5 and causes.count("another person") == 2 and "two prominent faces" in causes
+
+
+def test_confused_enrolments_are_refused_unless_forced(cli, door, ada, bob):
+    assert cli("enroll", "twin", *ada[5:]).failed_with("looks like 'ada'")
+    assert cli("enroll", "ada", *bob[:3]).failed_with("do not look like")
+    assert cli("enroll", "ada", bob[0]).failed_with("do not look like")
+    assert cli("enroll", "both", ada[0], bob[0]).failed_with("one person")
+    assert [(person.name, person.samples) for person in door.people()] == [("ada", 5)]
+    forced = cli("enroll", "twin", *ada[5:], "--force")
+    assert forced.code == 0 and "raised" in forced.err
+
+
+def test_a_nan_template_accepts_nobody_and_harms_nobody(door, store, bob, face, model):
+    door.enroll("bob", bob[:5])
+    with closing(sqlite3.connect(store)) as connection, connection:
+        connection.execute(
+            "UPDATE templates SET vector = ? WHERE person = 1", [np.full(door.model.size, np.nan, "f4").tobytes()]
+        )
+    with edgeface.Verifier(model, store) as reopened:
+        with pytest.raises(edgeface.StoreError, match="damaged"):
+            reopened.verify("ada", face)
+        assert not reopened.identify(face) and not reopened.match(face)["ada"] and reopened.verify("bob", bob[6])
+
+
+def test_calibration_lowers_the_threshold_for_its_camera_and_can_be_undone(cli, empty_door, orl, limits):
+    def threshold(image=orl[1][6]):
+        return empty_door.verify("p1", image).threshold
+
+    enrol_all(empty_door, orl[:4])
+    assert cli("calibrate").failed_with("needs 5 people")
+    enrol_all(empty_door, orl[4:], "q")
+    before = threshold()
+    result = cli("calibrate")
+    assert "measured: 13 people" in result.out and "extrapolated" in result.out
+    assert limits.floor.at(0.001) <= threshold() < before == threshold(placed(read_image(orl[1][6])))
+    assert cli("calibrate", "--undo").code == 0 and threshold() == before
+
+
+def test_calibration_from_a_folder_stores_nobody(door, faces, face):
+    before = door.verify("ada", face).threshold
+    assert door.calibrate(faces)[0].evidence.people > 30
+    assert door.verify("ada", face).threshold < before and len(door.people()) == 1
+
+
+def test_people_from_another_camera_do_not_lower_the_threshold(empty_door, orl, data):
+    caltech = [paths for paths in site("caltech").values() if len(paths) > 9]
+    enrol_all(empty_door, caltech[:4], "c")
+    before = empty_door.verify("c0", caltech[0][7]).threshold
+    enrol_all(empty_door, orl[:4])
+    with pytest.raises(edgeface.DataError):
+        empty_door.calibrate()
+    enrol_all(empty_door, orl[4:], "q")
+    empty_door.calibrate()
+    assert empty_door.verify("c0", caltech[0][7]).threshold == before
+
+
+def test_two_cameras_of_one_picture_size_still_keep_the_floors_rate(empty_door, orl, data):
+    caltech = [paths for paths in site("caltech").values() if len(paths) > 9]
+    enrol_all(empty_door, caltech[:5], "c")
+    enrol_all(empty_door, [[placed(read_image(path)) for path in paths] for paths in orl[:5]])
+    assert empty_door.calibrate()[0].evidence.people == 10
+    tries = [
+        one.accepted
+        for paths in caltech[5:]
+        for path in paths
+        for name, one in empty_door.match(path).items()
+        if name < "d"
+    ]
+    assert np.mean(tries) <= 0.005

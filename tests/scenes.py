@@ -1,0 +1,57 @@
+"""Frames made from still faces."""
+
+import cv2
+import numpy as np
+
+from edgeface_runtime.images import to_bgr
+
+
+def placed(face, width=200, centre=(320, 240), canvas=None, angle=0):
+    """A picture at that width on a 640x480 frame."""
+    frame = np.full((480, 640, 3), 90, np.uint8) if canvas is None else canvas.copy()
+    matrix = cv2.getRotationMatrix2D((face.shape[1] / 2, face.shape[0] / 2), angle, width / face.shape[1])
+    matrix[:, 2] += np.subtract(centre, (face.shape[1] / 2, face.shape[0] / 2))
+    return cv2.warpAffine(to_bgr(face), matrix, frame.shape[1::-1], frame, cv2.INTER_LINEAR, cv2.BORDER_TRANSPARENT)
+
+
+def noisy(frame, rng, sigma=2):
+    return cv2.add(
+        frame, sigma * rng.standard_normal(frame.shape[:2], np.float32)[..., None].repeat(3, 2), dtype=cv2.CV_8U
+    )
+
+
+def standing(face, count=12, **place):
+    rng = np.random.default_rng(0)
+    return [noisy(placed(face, **place), rng) for _ in range(count)]
+
+
+def waved_photo(photo, rng, count=45):
+    """A print held to the camera: moved, tilted about all three axes in perspective, bent, and noisy."""
+    height, width = photo.shape[:2]
+    y, x = np.mgrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j].astype(np.float32)
+    reach, phase, speed = (
+        rng.uniform(0.3, 1, 6) * [0.8, 0.5, 0.3, 0.15, 50, 30],
+        rng.uniform(0, 6.3, 6),
+        rng.uniform(0.1, 0.35, 6),
+    )
+    size, sigma, frames = rng.uniform(0.6, 1.2) * 200, rng.uniform(1, 6), []
+    corners = np.array([[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]]) * [width / height, 1, 0]
+    for step in range(count):
+        # It starts square on, so that it is recognised before it moves.
+        yaw, pitch, roll, bend, dx, dy = reach * np.sin(phase + speed * step) * min(1, step / 10)
+        bent = cv2.remap(
+            to_bgr(photo), (x + bend * (1 - x * x) + 1) * width / 2, (y + 1) * height / 2, cv2.INTER_LINEAR
+        )
+        turned = corners @ cv2.Rodrigues(np.array([pitch, yaw, roll]))[0].T
+        seen = turned[:, :2] / (1 + turned[:, 2:] / 4) * size + (320 + dx, 240 + dy)
+        matrix = cv2.getPerspectiveTransform(
+            np.float32([[0, 0], [width, 0], [width, height], [0, height]]), np.float32(seen)
+        )
+        frames.append(noisy(cv2.warpPerspective(bent, matrix, (640, 480), borderValue=(90, 90, 90)), rng, sigma))
+    return frames
+
+
+def photo_slid_over(frames, photo, face, steps):
+    """The last frame, with a photo sliding in from the side until it lies exactly over that face."""
+    width, (x, y) = 1.25 * face.width, (face.centre.real, face.centre.imag - 0.05 * face.size)
+    return [placed(photo, width, (x + width * offset, y), frames[-1]) for offset in np.linspace(1, 0, steps)]
