@@ -40,7 +40,7 @@ def waved_photo(photo, rng, count=45):
         # It starts square on, so that it is recognised before it moves.
         yaw, pitch, roll, bend, dx, dy = reach * np.sin(phase + speed * step) * min(1, step / 10)
         bent = cv2.remap(
-            to_bgr(photo), (x + bend * (1 - x * x) + 1) * width / 2, (y + 1) * height / 2, cv2.INTER_LINEAR
+            to_bgr(photo), (x + float(bend) * (1 - x * x) + 1) * width / 2, (y + 1) * height / 2, cv2.INTER_LINEAR
         )
         turned = corners @ cv2.Rodrigues(np.array([pitch, yaw, roll]))[0].T
         seen = turned[:, :2] / (1 + turned[:, 2:] / 4) * size + (320 + dx, 240 + dy)

@@ -21,7 +21,7 @@ class Option(NamedTuple):
 
 
 def option(flags: str, text: str, variable: str | None = None, **details: Any) -> Option:
-    default = " (default %(default)s)" if details.get("default") is not None else ""
+    default = f" (default {details['default']})" if details.get("default") is not None else ""
     fallback = f" (or ${variable})" if variable else ""
     return Option(tuple(flags.split()), details | {"help": text + default + fallback}, variable)
 

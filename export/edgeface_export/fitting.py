@@ -23,6 +23,8 @@ MIN_PEOPLE = 10
 #: Held-out people are enough for a fusion from this many on; with fewer, every person is held out in turn.
 _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 100, 300
 _PICTURES_A_PERSON = 10
+#: A smaller difference in accepted pairs is chance.
+_NOISE = 0.005
 
 
 @dataclass(frozen=True)
@@ -112,14 +114,15 @@ def fit_fusion(scores: Array, same: Array, recipe: str, rule: str) -> Array:
     """The weights, scaled so that the fused score is on the scale of a cosine.
 
     LDA weighs the bulk of the scores and not their tail, so it gives weak experts too much beside a strong one.
-    The light recipe therefore moves its weights towards the best expert for as long as that accepts more owners.
+    The light recipe therefore moves its weights towards the best expert for as long as that loses no owners.
     """
     weights: Array = ScoreFusion(rule).fit(scores, same).coef_
     weights = weights / np.abs(weights).sum()
     if recipe == "light" and rule == "lda":
         best = max(np.eye(len(weights)), key=lambda alone: merit(scores @ alone, same))
         blends = [share * best + (1 - share) * weights for share in (0, 0.25, 0.5, 0.75, 0.875)]
-        weights = max(blends, key=lambda blend: merit(scores @ blend, same))
+        merits = np.array([merit(scores @ blend, same) for blend in blends])
+        weights = blends[np.flatnonzero(merits >= merits.max() - _NOISE)[-1]]
     return np.asarray(weights / np.abs(weights).sum())
 
 

@@ -25,7 +25,7 @@ _UNSEEN_SITE = 1.25
 #: The lowest FAR that a site of a few dozen people can show. Lower ones follow a normal tail from there.
 _MEASURABLE = 1e-3
 #: What strangers' scores rose by (in Fisher's z) between a recipe's held-out people and the worst other site.
-_OTHER_CAMERA = 0.38
+_OTHER_CAMERA = 0.4
 
 
 def enrolment_draws(people: Array, pictures: int, draws: int, seed: int = 0) -> Iterator[Array]:
@@ -58,9 +58,9 @@ class Trials:
         genuine, impostors, between = map(np.concatenate, zip(*parts, strict=True))
         return cls(genuine, impostors, between)
 
-    def threshold(self, far: float) -> float:
+    def threshold(self, far: float, spread: float) -> float:
         beyond = max(0.0, normal_quantile(far) - normal_quantile(_MEASURABLE))
-        return threshold_at(self.impostors, max(far, _MEASURABLE)) + beyond * float(self.impostors.std())
+        return threshold_at(self.impostors, max(far, _MEASURABLE)) + beyond * spread
 
 
 def from_sites(sites: Mapping[str, Trials]) -> Limits:
@@ -68,10 +68,10 @@ def from_sites(sites: Mapping[str, Trials]) -> Limits:
     spread = float(np.median([site.impostors.std() for site in stills]))
 
     def needed(far: float) -> list[float]:
-        return [site.threshold(far) for site in stills]
+        return [site.threshold(far, spread) for site in stills]
 
     def default(far: float) -> float:
-        worst = max(site.threshold(far) for site in sites.values())
+        worst = max(site.threshold(far, spread) for site in sites.values())
         return max(worst, float(np.median(needed(far))) + _UNSEEN_SITE * spread)
 
     return Limits(
@@ -133,6 +133,6 @@ def for_embedder(embedder: Embedder) -> Limits:
     known = json.loads(SFACE_LIMITS.read_text(encoding="utf-8"))
     limits, signature = parse(Limits, known["limits"]), np.array(known["signature"])
     if signature.shape == embedder.signature.shape and signature @ embedder.signature > 0.98:
-        return limits
+        return replace(limits, lowerable=False)
     basis = "none: this embedder accepts nobody until `edgeface calibrate` has measured it"
     return replace(limits, default=Curve((UNREACHABLE,) * len(DECADES)), evidence=basis)

@@ -87,3 +87,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         require(0 <= self.seed < 2**32, "seed", "must be from 0 to 4294967295")
+
+
+def thinned(box: Box, step: int) -> Box:
+    """The box in a crop that keeps every `step`th row and column."""
+    top, left, height, width = box
+    return top // step, left // step, height // step, width // step

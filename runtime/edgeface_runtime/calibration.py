@@ -11,7 +11,7 @@ import numpy as np
 
 from edgeface_runtime.arrays import Array
 from edgeface_runtime.errors import DataError
-from edgeface_runtime.metadata import DECADES, Curve, Limits
+from edgeface_runtime.metadata import DECADES, UNREACHABLE, Curve, Limits
 from edgeface_runtime.model import Model
 from edgeface_runtime.schema import require
 
@@ -20,11 +20,17 @@ MIN_PEOPLE = 5
 MOST_PEOPLE, MOST_PICTURES = 300, 10
 _TEMPLATE_PICTURES = 5
 #: A normal tail is widened by this much, since real tails are heavier, and by this much over the number of people.
-_HEAVY_TAIL, _FEW_PEOPLE = 1.15, 3.0
+_HEAVY_TAIL, _FEW_PEOPLE = 1.05, 2.5
+#: Where strangers score this near to 1, nothing tells them from owners.
+_HOPELESS = 3.0
 
 
 def normal_quantile(far: float) -> float:
     return -NormalDist().inv_cdf(far)
+
+
+def _reach(far: float, people: int) -> float:
+    return normal_quantile(far) * (_HEAVY_TAIL + _FEW_PEOPLE / people)
 
 
 @dataclass(frozen=True)
@@ -40,19 +46,22 @@ class Evidence:
 
     @classmethod
     def of(cls, scores: Array, people: int) -> Evidence:
-        z = np.arctanh(np.clip(scores.astype(np.float64), -0.99, 0.99))
+        z = np.arctanh(np.clip(scores.astype(np.float64), -1 + 1e-7, 1 - 1e-7))
         # Unlike pairs, such as those across two cameras, pull the mean down. They move the upper quartile far less.
         upper = float(np.quantile(z, 0.75)) - normal_quantile(0.25) * float(z.std())
-        return cls(people, max(float(z.mean()), upper), float(z.std()))
+        mean = max(float(z.mean()), upper)
+        # Look-alikes make a heavier tail than any normal one. Where the scores show it, it counts.
+        tail = (float(np.quantile(z, 0.999)) - mean) / _reach(0.001, people)
+        return cls(people, mean, max(float(z.std()), tail))
 
     def threshold(self, far: float, spread: float = 0.0, shift: float = 0.0) -> float:
         """`spread` is the least deviation to believe; `shift` is added before the transform is undone."""
-        reach = normal_quantile(far) * (_HEAVY_TAIL + _FEW_PEOPLE / self.people)
-        return math.tanh(self.mean + reach * max(self.deviation, spread) + shift)
+        z = self.mean + _reach(far, self.people) * max(self.deviation, spread) + shift
+        return math.tanh(z) if z < _HOPELESS else UNREACHABLE
 
     def curve(self, limits: Limits) -> Curve:
         """The calibrated thresholds, never below the model's floor."""
-        return Curve(tuple(max(self.threshold(far, limits.spread), limits.floor.at(far)) for far in DECADES))
+        return Curve(tuple(max(self.threshold(far, limits.spread), limits.lowest.at(far)) for far in DECADES))
 
 
 def stranger_scores(model: Model, samples: Sequence[Array]) -> tuple[Array, Array]:
@@ -129,7 +138,7 @@ def calibrate(model: Model, vectors: Array, people: Array, cameras: Sequence[str
                     false_accepts=int((scores >= threshold).sum()),
                     default_threshold=stage.default_threshold,
                     threshold=threshold,
-                    at_floor=threshold <= limits.floor.at(far) + 1e-9,
+                    at_floor=threshold <= limits.lowest.at(far) + 1e-9,
                     far=far,
                 )
             )

@@ -17,7 +17,7 @@ from edgeface_runtime.errors import CameraError, EdgefaceError
 from edgeface_runtime.face import Face
 from edgeface_runtime.files import PathLike
 from edgeface_runtime.finder import STREAM_REACH
-from edgeface_runtime.images import read_image
+from edgeface_runtime.images import is_dim, read_image
 from edgeface_runtime.model import Model
 from edgeface_runtime.quality import MIN_WIDTH, Quality
 from edgeface_runtime.sources import is_still, open_camera
@@ -95,7 +95,7 @@ def _frames(source: PathLike | None, store: PathLike) -> tuple[list[Image], str]
 
 def _view(faces: list[Face], frame: Image) -> Iterator[Check]:
     if not faces:
-        dark = frame.mean() < 30
+        dark = is_dim(frame)
         yield Check(
             "light", not dark, f"the frame's mean level is {frame.mean():.0f} of 255", "add light" if dark else ""
         )

@@ -19,6 +19,28 @@ _CROP_CENTRE = complex(CROP_WIDTH - 1, CROP_HEIGHT - 1) / 2
 _UNMOVED = 0.3
 
 
+class _Likeness:
+    """The middle of a face when its landmarks were found."""
+
+    def __init__(self, middle: Image) -> None:
+        self._middle = middle
+        self._limit = _UNMOVED * cv2.meanStdDev(middle)[1].item() * math.sqrt(middle.size)
+
+    def holds(self, later: Image) -> bool:
+        return cv2.norm(later, self._middle) < self._limit
+
+    @cached_property
+    def _gradients(self) -> Array:
+        """Per pixel of the crop, which has two for each of the middle's."""
+        return np.array([cv2.Sobel(self._middle, cv2.CV_32F, *axis, scale=1 / 16).ravel() for axis in ((1, 0), (0, 1))])
+
+    def shift(self, later: Image) -> complex:
+        """How far the face has moved in the crop, by one Lucas-Kanade step."""
+        change = cv2.subtract(self._middle, later, dtype=cv2.CV_32F).reshape(-1, 1)
+        solved, step = cv2.solve(self._gradients @ self._gradients.T, self._gradients @ change)
+        return complex(*step.ravel()) if solved else 0j
+
+
 class Face:
     def __init__(self, frame: Image, landmarks: Array, pixels: Pyramid, odds: float) -> None:
         self.frame = frame
@@ -32,7 +54,7 @@ class Face:
         #: Pictures count as one camera's only if they have one size. It is all that a bare frame can tell.
         self.camera = f"{max(frame.shape[:2])}x{min(frame.shape[:2])}"
         self._pixels = pixels
-        self._as_found: Image | None = None
+        self._likeness: _Likeness | None = None
 
     @property
     def width(self) -> float:
@@ -55,11 +77,15 @@ class Face:
         return cv2.resize(self.crop[30:134, 25:105], (40, 52), interpolation=cv2.INTER_AREA)
 
     def in_frame(self, frame: Image, pixels: Pyramid) -> Face | None:
-        """This face in a later frame, if it looks just as it did when its landmarks were found."""
+        """This face in a later frame, if a small shift makes it look as it did when its landmarks were found."""
         later = Face(frame, self.landmarks, pixels, self.odds)
-        later._as_found = as_found = self.middle if self._as_found is None else self._as_found
-        change = cv2.norm(later.middle, as_found) / math.sqrt(as_found.size)
-        return later if change < _UNMOVED * cv2.meanStdDev(as_found)[1].item() else None
+        likeness = self._likeness or _Likeness(self.middle)
+        if not likeness.holds(later.middle):
+            later = Face(frame, self.landmarks + self.pose.a * likeness.shift(later.middle), pixels, self.odds)
+            if not likeness.holds(later.middle):
+                return None
+        later._likeness = likeness
+        return later
 
     def without_frame(self) -> Face:
         """A copy that holds both views but not the frame, so that keeping it costs little memory."""

@@ -58,7 +58,7 @@ def _band(height: int, width: int, windows: list[float]) -> _Band:
     levels, column = [], 0
     for window in windows:
         step = window / 12
-        margin = 3 if window > min(height, width) / 3 else 1  # A near face may be cut off by the frame's edge.
+        margin = 3 if window > 0.6 * min(height, width) else 1  # A near face may be cut off by the frame's edge.
         columns, rows = (2 * max(6, math.ceil(side / step / 2) + margin) for side in (width, height))
         corner = complex(width - 1 - step * (columns - 1), height - 1 - step * (rows - 1)) / 2
         levels.append((Similarity(step, corner), column, columns, rows))
@@ -79,7 +79,7 @@ def _bands(height: int, width: int, reach: float) -> list[_Band]:
     side = max(min(height, width), max(height, width) / 4)  # Bounds the work on a panorama or a sliver.
     windows = [side * 2 ** (-level / 2) for level in range(round(-2 * math.log2(reach)) + 1)]
     windows = [window for window in windows if window >= _SMALLEST_WINDOW]
-    groups = [windows[:4], *([window] for window in windows[4:])]
+    groups = [windows[:3], windows[3:5], *([window] for window in windows[5:])]
     return [_band(height, width, group) for group in groups if group]
 
 

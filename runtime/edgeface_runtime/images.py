@@ -82,7 +82,7 @@ def read_image(path: str | os.PathLike[str]) -> Image:
     with open_picture(path) as picture:
         picture.draft(None, (WORKING_SIDE, WORKING_SIDE))
         if picture.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey instead of scaling it.
-            picture = picture.point(lambda level: level / 257)
+            picture = picture.convert("I").point(lambda level: level / 257)
         if picture.mode not in ("L", "RGB", "RGBA"):
             picture = picture.convert("L" if picture.mode[0] in "1LIF" else "RGB")
         if (factor := min(picture.size) // WORKING_SIDE) > 1:
@@ -115,3 +115,8 @@ def to_bgr(image: Image) -> Image:
 def is_black(image: Image) -> bool:
     step = max(1, len(image) // 24)
     return bool(image[::step, ::step].max() <= 16)
+
+
+def is_dim(image: Image) -> bool:
+    """Dark enough to be the reason that no face is found."""
+    return bool(image[::8, ::8].mean() < 30)

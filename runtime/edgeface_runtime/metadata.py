@@ -60,9 +60,15 @@ class Limits:
     #: The deviation of strangers' scores at one camera. Margins are multiples of it.
     spread: float
     evidence: str
+    #: False where a lower threshold would let in look-alikes and gain no owners. Calibration then only raises it.
+    lowerable: bool = True
 
     def __post_init__(self) -> None:
         require(self.spread > 0, "spread", "must be positive")
+
+    @property
+    def lowest(self) -> Curve:
+        return self.floor if self.lowerable else self.default
 
     @property
     def fitted(self) -> bool:

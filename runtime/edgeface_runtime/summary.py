@@ -26,7 +26,7 @@ def summary(path: PathLike, store: PathLike | None) -> dict[str, Any]:
         "thresholds": {
             stage.name: {
                 "default": stage.default_threshold,
-                "floor": stage.limits.floor.at(stage.far),
+                "floor": stage.limits.lowest.at(stage.far),
                 "evidence": stage.limits.evidence,
             }
             for stage in model.stages

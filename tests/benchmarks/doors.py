@@ -141,7 +141,13 @@ def run(folder, kind, shipped):
             light, neural = (from_sites({n: t[s] for n, t in trials.items() if n != name}) for s in ("light", "neural"))
             fitted = replace(weights, about=replace(weights.about, limits=light))
             path = folder / "left-out.onnx"
-            path.write_bytes(model_bytes(fitted, embedder=embedder if kind == "neural" else None, neural_limits=neural))
+            path.write_bytes(
+                model_bytes(
+                    fitted,
+                    embedder=embedder if kind == "neural" else None,
+                    neural_limits=replace(neural, lowerable=False),
+                )
+            )
         with remembering(Verifier(path, folder / "people.db")) as door:
             results[name] = measure(door, pictures(name), peer_vector)
     heading(kind, "Case", "FAR, mean", "FAR, worst site", *(f"Owners, {name}" for name in SITES))

@@ -130,7 +130,7 @@ def test_look_alikes_can_share_a_door(request, kind, store, data):
     people = site("caltech")
     with edgeface.Verifier(request.getfixturevalue(kind), store) as door:
         notes = [door.enroll(name, people[name][:5]).notes for name in ("c07", "c01", "c22")]
-        assert "raised" in notes[2][0] and not notes[1]
+        assert not notes[1] and (kind == "model" or "raised" in notes[2][-1])
         for one, other in (("c07", "c22"), ("c22", "c07")):
             assert not any(door.verify(one, path) for path in people[other])
             assert np.mean([door.verify(one, path).accepted for path in people[one][5:]]) > 0.7

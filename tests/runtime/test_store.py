@@ -1,6 +1,7 @@
 import os
 import random
 import resource
+import select
 import shutil
 import signal
 import sqlite3
@@ -44,7 +45,9 @@ def test_a_writer_killed_200_times_loses_no_acknowledged_enrolment(empty_door, s
             finally:
                 os._exit(1)
         os.close(writer)
-        time.sleep(rng.uniform(0, 0.03))
+        if turn % 4:  # Most kills wait until the writer is under way.
+            select.select([reader], [], [], 30)
+        time.sleep(rng.uniform(0, 0.02))
         os.kill(child, signal.SIGKILL)
         os.waitpid(child, 0)
         with open(reader) as pipe:

@@ -12,7 +12,7 @@ from edgeface_export.estimators.dct import dct_basis
 from edgeface_export.experts.base import Expert
 from edgeface_export.graph.front import COMPACT_STEP, Front, equaliser
 from edgeface_export.graph.ops import as_float, floats
-from edgeface_export.settings import WHOLE_FACE, Settings
+from edgeface_export.settings import WHOLE_FACE, Settings, thinned
 from edgeface_runtime.arrays import Array
 
 
@@ -23,8 +23,8 @@ class Cfifc(Expert):
 
     @classmethod
     def fit(cls, crops: Array, rows: Array, people: Array, settings: Settings, compact: bool) -> list[Expert]:
-        chosen, dct = settings.cfifc, DCTFeatures(settings.cfifc.sizes, settings.cfifc.boxes)
-        step = COMPACT_STEP if compact else 1
+        chosen, step = settings.cfifc, COMPACT_STEP if compact else 1
+        dct = DCTFeatures(chosen.sizes, [thinned(box, step) for box in chosen.boxes], thinned(WHOLE_FACE, step)[2:])
         features = dct.fit_transform(equaliser(step)(crops, rows))
         return [cls.of(dct, ImprovedLDA(chosen.components, chosen.alpha, chosen.epsilon).fit(features, people), step)]
 

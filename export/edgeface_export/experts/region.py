@@ -10,7 +10,7 @@ from edgeface_export.estimators import RegionPCA
 from edgeface_export.experts.base import Expert, integer_map
 from edgeface_export.graph.front import COMPACT_STEP, Front, equaliser
 from edgeface_export.graph.ops import window
-from edgeface_export.settings import Settings
+from edgeface_export.settings import Settings, thinned
 from edgeface_runtime.arrays import Array
 
 
@@ -23,20 +23,18 @@ class Region(Expert):
 
     @classmethod
     def fit(cls, crops: Array, rows: Array, people: Array, settings: Settings, compact: bool) -> list[Expert]:
-        chosen, faces = settings.regions, equaliser(COMPACT_STEP if compact else 1)(crops, rows)
-        return [
-            cls.of(name, RegionPCA(box, chosen.components, chosen.dropped, chosen.exponent).fit(faces), compact)
-            for name, box in chosen.boxes.items()
-        ]
-
-    @classmethod
-    def of(cls, name: str, pca: RegionPCA, compact: bool = False) -> Region:
-        exact = {"matrix": pca.scalings_.astype(np.float32), "bias": (-pca.mean_ @ pca.scalings_).astype(np.float32)}
-        arrays = integer_map(pca.scalings_, pca.mean_) if compact else exact
-        return cls(
-            name,
-            arrays | {"box": np.array(pca.box, np.int64), "step": np.array(COMPACT_STEP if compact else 1, np.int64)},
-        )
+        chosen, step = settings.regions, COMPACT_STEP if compact else 1
+        faces = equaliser(step)(crops, rows)
+        experts: list[Expert] = []
+        for name, box in chosen.boxes.items():
+            pca = RegionPCA(thinned(box, step), chosen.components, chosen.dropped, chosen.exponent).fit(faces)
+            exact = {
+                "matrix": pca.scalings_.astype(np.float32),
+                "bias": (-pca.mean_ @ pca.scalings_).astype(np.float32),
+            }
+            arrays = integer_map(pca.scalings_, pca.mean_) if compact else exact
+            experts.append(cls(name, arrays | {"box": np.array(pca.box, np.int64), "step": np.array(step, np.int64)}))
+        return experts
 
     def graph(self, front: Front) -> Var:
         top, left, height, width = self.arrays["box"].tolist()

@@ -9,17 +9,18 @@ from edgeface_runtime.geometry import CROP_HEIGHT, CROP_WIDTH
 
 
 def equalise(crops: Var, step: int = 1) -> Var:
-    """N x 150 x 130 uint8, to the same. The histogram, which is the slow part, is of every `step`th pixel."""
-    levels = op.cast(op.flatten(crops), to=np.int32)
-    counted = op.slice(levels, ints(0), ints(CROP_HEIGHT * CROP_WIDTH), ints(1), ints(step)) if step > 1 else levels
-    total = floats(len(range(0, CROP_HEIGHT * CROP_WIDTH, step)))
+    """N x 150 x 130 uint8, to uint8 that holds every `step`th row and column."""
+    height, width = CROP_HEIGHT // step, CROP_WIDTH // step
+    if step > 1:
+        crops = op.slice(crops, ints(0, 0), ints(CROP_HEIGHT, CROP_WIDTH), ints(1, 2), ints(step, step))
+    levels, total = op.cast(op.flatten(crops), to=np.int32), floats(height * width)
     count = op.shape(levels, end=1)
     bins = op.constant_of_shape(op.concat([count, ints(256)], axis=0), value=np.zeros(1, np.float32))
-    ones = op.constant_of_shape(op.shape(counted), value=np.ones(1, np.float32))
-    below = op.cumsum(op.scatter_elements(bins, counted, ones, axis=1, reduction="add"), op.const(1))
+    ones = op.constant_of_shape(op.shape(levels), value=np.ones(1, np.float32))
+    below = op.cumsum(op.scatter_elements(bins, levels, ones, axis=1, reduction="add"), op.const(1))
     darkest = op.reduce_min(op.where(op.cast(below, to=np.bool_), below, total), axes=[1])
     rest = op.sub(total, darkest)
     table = op.mul(op.sub(below, darkest), op.div(floats(255), op.clip(rest, min=floats(1))))
     table = op.where(op.cast(rest, to=np.bool_), table, floats(np.arange(256)))  # A flat crop stays as it is.
     table = op.quantize_linear(table, floats(1), op.const(np.uint8(0)))  # Rounds half to even, as OpenCV does.
-    return op.reshape(op.gather_elements(table, levels, axis=1), ints(-1, CROP_HEIGHT, CROP_WIDTH))
+    return op.reshape(op.gather_elements(table, levels, axis=1), ints(-1, height, width))

@@ -17,8 +17,8 @@ from edgeface_runtime.geometry import CROP_HEIGHT, CROP_WIDTH
 from edgeface_runtime.model import open_session
 
 _BATCH = 8
-#: Compact experts equalise by the histogram of every seventh pixel.
-COMPACT_STEP = 7
+#: Compact experts see every second row and column of the crop.
+COMPACT_STEP = 2
 
 
 class Front:

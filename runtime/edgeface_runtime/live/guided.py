@@ -8,7 +8,7 @@ import numpy as np
 
 from edgeface_runtime.face import Face
 from edgeface_runtime.finder import STREAM_REACH
-from edgeface_runtime.images import is_black
+from edgeface_runtime.images import is_black, is_dim
 from edgeface_runtime.intake import sole_face
 from edgeface_runtime.live.attempt import PROMPTS
 from edgeface_runtime.live.session import OnPrompt, Prompter
@@ -38,6 +38,7 @@ def collect(model: Model, frames: Iterable[Frame], timeout: float, on_prompt: On
             continue
         face = sole_face(model, image, STREAM_REACH)
         fault = face if isinstance(face, str) else Quality.of(face).live_fault
+        fault = "face_too_dark" if fault == "no_face" and is_dim(image) else fault
         prompter.offer(PROMPTS[fault] if fault else "move_head_slowly", time)
         if fault:
             faults.append(fault)

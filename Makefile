@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: install demo test lint bench
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[train,door,dev]"
+	touch $@
+
+demo: install
+	$(BIN)/edgeface demo
+	@echo "First put edgeface on your PATH:  . $(BIN)/activate"
+
+test: install
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python -m pip install --quiet --editable ".[bench]"
+	$(BIN)/python -m tests.benchmarks.speed

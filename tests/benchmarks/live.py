@@ -1,0 +1,81 @@
+"""Attempts on real clips and on simulated photos: python -m tests.benchmarks.live"""
+
+import logging
+from collections import Counter
+
+import numpy as np
+
+from edgeface import Verifier
+from edgeface_runtime.images import read_image
+from edgeface_runtime.live.session import sightings
+from edgeface_runtime.sources import Frame
+from edgeface_runtime.store import lockout
+from tests.benchmarks.common import heading, row, workshop
+from tests.scenes import photo_slid_over, waved_photo
+from tests.shared import DATA, frames_of, site
+
+
+def attempt(door, name, frames, fps, liveness=True):
+    lockout.unlock(door.database, None)
+    tracker = door.tracker()
+    seen = sightings(tracker, (Frame(image, index / fps) for index, image in enumerate(frames)))
+    return door.attempt_on(name, tracker, seen, liveness=liveness)
+
+
+def enrol_alone(door, source):
+    door.database.path.unlink(missing_ok=True)
+    door.enroll("owner", source, force=True)
+
+
+def clips(door):
+    recorded, counts = {path: frames_of(path) for path in sorted(DATA.glob("clips/*/*"))}, Counter()
+    for enrolled in recorded:
+        enrol_alone(door, enrolled)
+        for path, frames in recorded.items():
+            if path != enrolled:
+                counts[path.parent == enrolled.parent, attempt(door, "owner", frames, 30, False).accepted] += 1
+    return [f"{counts[own, True]} of {counts[own, True] + counts[own, False]}" for own in (True, False)]
+
+
+def photos(doors):
+    """Each photo is itself enrolled, so only the head turn stands in its way."""
+    pictures = [path for name in ("orl", "caltech") for paths in site(name).values() for path in paths]
+    rng, counts = np.random.default_rng(0), [Counter() for _ in doors]
+    turn = frames_of(DATA / "scenes" / "turns-head.gif")[8:19]
+    under = doors[0].model.nearest_face(turn[-1])
+    for number, path in enumerate(rng.permutation(pictures)[:300]):
+        photo = read_image(path)
+        frames = waved_photo(photo, rng, 36)
+        for door, own in zip(doors, counts, strict=True):
+            enrol_alone(door, [photo])
+            own[attempt(door, "owner", frames, 12).reason] += 1
+            if photo.ndim == 2 and number < 200:  # ORL's pictures are the size of a cut-out face.
+                slide = photo_slid_over(turn, photo, under, rng.integers(2, 16))
+                held = [slide[-1]] * 8
+                for attack in (turn + slide + held, held + slide[::-1] + turn[::-1] + turn + slide + held):
+                    own["slid", attempt(door, "owner", attack, 12).accepted] += 1
+    return [
+        (
+            f"{c['match']} of 300",
+            c["match"] + c["no_head_turn"],
+            f"{c['slid', True]} of {c['slid', True] + c['slid', False]}",
+        )
+        for c in counts
+    ]
+
+
+if __name__ == "__main__":
+    logging.disable()
+    with workshop() as folder:
+        both = [Verifier(folder / f"{kind}.onnx", folder / f"{kind}.db") for kind in ("light", "neural")]
+        heading(
+            "Live attempts",
+            "Model",
+            "Owners' clips",
+            "Strangers' clips",
+            "Photos accepted",
+            "Recognised",
+            "Slid-in photos",
+        )
+        for kind, verifier, flat in zip(("light", "neural"), both, photos(both), strict=True):
+            row(kind, *clips(verifier), *flat)
