@@ -107,6 +107,12 @@ class Face:
         area = (down * (right - left)).imag
         return float((down * (nose - eyes)).imag / area) if area else 0.0
 
+    @property
+    def proportion(self) -> float:
+        """The distance between the eyes over that from eyes to mouth. Tilting a photo squeezes it."""
+        left, right, _, corner, other_corner = self.landmarks.tolist()
+        return float(2 * abs(right - left) / max(abs(corner + other_corner - left - right), 1e-6))
+
 
 class CroppedFace(Face):
     """A picture that the user has already cropped to the face. It is only resized."""

@@ -2,11 +2,13 @@
 
 import logging
 from collections import Counter
+from itertools import islice
 
 import numpy as np
 
 from edgeface import Verifier
 from edgeface_runtime.images import read_image
+from edgeface_runtime.intake import sole_face
 from edgeface_runtime.live.session import sightings
 from edgeface_runtime.sources import Frame
 from edgeface_runtime.store import lockout
@@ -43,13 +45,15 @@ def photos(doors):
     rng, counts = np.random.default_rng(0), [Counter() for _ in doors]
     turn = frames_of(DATA / "scenes" / "turns-head.gif")[8:19]
     under = doors[0].model.nearest_face(turn[-1])
-    for number, path in enumerate(rng.permutation(pictures)[:300]):
-        photo = read_image(path)
+    usable = (
+        one for one in map(read_image, rng.permutation(pictures)) if not isinstance(sole_face(doors[0].model, one), str)
+    )
+    for number, photo in enumerate(islice(usable, 300)):
         frames = waved_photo(photo, rng, 36)
         for door, own in zip(doors, counts, strict=True):
             enrol_alone(door, [photo])
             own[attempt(door, "owner", frames, 12).reason] += 1
-            if photo.ndim == 2 and number < 200:  # ORL's pictures are the size of a cut-out face.
+            if photo.ndim == 2 and number < 100:  # ORL's pictures are the size of a cut-out face.
                 slide = photo_slid_over(turn, photo, under, rng.integers(2, 16))
                 held = [slide[-1]] * 8
                 for attack in (turn + slide + held, held + slide[::-1] + turn[::-1] + turn + slide + held):

@@ -123,6 +123,9 @@ def api(folder):
     for label, door in (("10", few), ("10,000", many)):
         cost = mean_ms(lambda name, door=door: door.enroll(name, CALTECH[name][:5], force=True), list(CALTECH)[10:])
         row(f"enroll 5 pictures beside {label} people", cost)
+    for count in (50, 500):
+        views = [np.roll(images[0], divmod(shift, 25), (0, 1)) for shift in range(count)]
+        row(f"enroll {count} arrays at once", mean_ms(lambda views: many.enroll("c01", views), [views]))
     row("calibrate on 26 people", mean_ms(lambda _: few.calibrate(), range(5)))
     clip = DATA / "clips" / "b" / "milk.mkv"
     row("enroll from a clip of 51 frames", mean_ms(lambda _: few.enroll("b", clip), range(3)))

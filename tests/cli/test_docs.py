@@ -26,7 +26,9 @@ def test_the_door_config_loads(tmp_path):
 
 def test_the_api_example_accepts_its_owner(tmp_path, model, ada, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name, path in zip(("door.onnx", "a1.jpg", "a2.jpg", "a3.jpg", "probe.jpg"), (model, *ada[:3], ada[6]), strict=True):
+    for name, path in zip(
+        ("door.onnx", "a1.jpg", "a2.jpg", "a3.jpg", "probe.jpg"), (model, *ada[:3], ada[6]), strict=True
+    ):
         shutil.copyfile(path, name)
     assert runpy.run_path(str(example("api.md", "python", tmp_path)))["decision"].accepted
 

@@ -26,7 +26,7 @@ def play(model, face, stranger):
     found = {"owner": loaded.nearest_face(face), "stranger": loaded.nearest_face(stranger)}
     template = loaded.embed(found["owner"].crop[None])
 
-    def run(script, liveness=True, nearest=True):
+    def run(script, liveness=True, nearest=True, squeeze=0.0):
         def decide(look):
             looks.append(float(np.median(look.scores("light", template))))
             return Decision(looks[-1] > 0.6, "ada", looks[-1], 0.6, "match" if looks[-1] > 0.6 else "mismatch")
@@ -34,7 +34,9 @@ def play(model, face, stranger):
         looks, attempt = [], Attempt(loaded, "ada", decide, lambda _: nearest, liveness)
         for step, (who, yaw, track) in enumerate(script):
             one = found.get(who)
-            posed = one and SimpleNamespace(crop=one.crop, middle=one.middle, width=99, odds=9, yaw=yaw)
+            posed = one and SimpleNamespace(
+                crop=one.crop, middle=one.middle, width=99, odds=9, yaw=yaw, proportion=1 - squeeze * yaw
+            )
             if (decision := attempt.step(posed, track, step / 10)) is not None:
                 return decision, len(looks)
         return attempt.give_up(), len(looks)
@@ -55,6 +57,7 @@ def test_only_the_recognised_faces_own_turn_counts(play):
     assert not play(doing("owner", TURN[:9]) + doing("stranger", [0] * 8))[0]
     assert not play(still + doing("owner", [0.3] * 8) + still)[0]
     assert not play(doing("owner", TURN), nearest=False)[0]
+    assert not play(doing("owner", TURN), squeeze=1.0)[0]
 
 
 def test_standing_longer_gives_a_stranger_no_more_looks(play):

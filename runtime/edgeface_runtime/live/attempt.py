@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from statistics import median
 
 import numpy as np
 
 from edgeface_runtime.decision import Decision
 from edgeface_runtime.face import Face
 from edgeface_runtime.judge import Probe
-from edgeface_runtime.live.turn import Sweep
+from edgeface_runtime.live.turn import SQUEEZE, Sweep
 from edgeface_runtime.metadata import LIGHT, Stage
 from edgeface_runtime.model import Model
 from edgeface_runtime.quality import Quality
@@ -67,7 +68,7 @@ class Attempt:
         self._views: list[_View] = []
         #: The frames that were recognised. Everything after them must show the same person.
         self._anchor: Probe | None = None
-        self._sweep = Sweep()
+        self._sweep, self._proportion = Sweep(), 1.0
 
     def step(self, face: Face | None, track: int, time: float) -> Decision | None:
         """Take one frame's face. Returns the decision once it is sure."""
@@ -122,6 +123,7 @@ class Attempt:
             self._resume = view.time + _PAUSE
             return self.give_up() if self._looks == LOOKS else None
         self._anchor, self._sweep = look, Sweep(one.quality.yaw for one in views[:-1])
+        self._proportion = median(one.probe.face.proportion for one in ranked)
         return self._follow(view)
 
     def _follow(self, view: _View) -> Decision | None:
@@ -137,7 +139,7 @@ class Attempt:
             self._forget()
             return None
         done = not self._liveness or self._sweep.turned
-        if same:
+        if same and abs(view.probe.face.proportion / self._proportion - 1) < SQUEEZE:
             self._sweep.add(view.quality.yaw)
         if not (done and same and frontal):
             self.prompt = "look_at_camera" if done else "turn_head"

@@ -6,7 +6,9 @@ from bisect import insort
 from collections.abc import Iterable
 
 #: How far the nose must travel sideways, in eye distances, and the largest step that still counts as one movement.
-TURN, _STEP = 0.2, 0.15
+TURN, _STEP = 0.22, 0.15
+#: The finder misplaces the nose of a steeply tilted photo. A head turns far enough before it is squeezed by this much.
+SQUEEZE = 0.14
 _MOST = 600
 
 
