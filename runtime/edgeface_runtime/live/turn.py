@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from bisect import insort
 from collections.abc import Iterable
+from statistics import fmean
 
 #: How far the nose must travel sideways, in eye distances, and the largest step that still counts as one movement.
-TURN, _STEP = 0.22, 0.15
+TURN, _STEP = 0.24, 0.15
 #: The finder misplaces the nose of a steeply tilted photo. A head turns far enough before it is squeezed by this much.
 SQUEEZE = 0.14
 _MOST = 600
@@ -28,11 +29,11 @@ class Sweep:
 
     @property
     def turned(self) -> bool:
-        """Each end needs two frames, so that one bad landmark is no turn; and no gap, so that two photos are none."""
+        """Each end is a mean of two frames, so one bad landmark is no turn. There is no gap, so two photos are none."""
         yaws, start = self._yaws, 0
         for end in range(1, len(yaws)):
             if yaws[end] - yaws[end - 1] > _STEP:
                 start = end
-            elif end - start >= 3 and yaws[end - 1] - yaws[start + 1] >= TURN:
+            elif end - start >= 3 and fmean(yaws[end - 1 : end + 1]) - fmean(yaws[start : start + 2]) >= TURN:
                 return True
         return False
