@@ -167,10 +167,11 @@ def stand_in_cameras(tmp_path, monkeypatch, program):
     launch, folder = program("gst-launch-1.0"), tmp_path / "bin"
     folder.mkdir()
     source = f"multifilesrc location={folder}/%d.jpg loop=true caps=image/jpeg,framerate=15/1 ! jpegdec ! videoconvert"
+    widen = "aspectratiocrop aspect-ratio=16/9 ! videoscale"
     scripts = {
         "rpicam-vid": f"exec {launch} -q {source} ! video/x-raw,format=I420 ! fdsink sync=true",
         # Drops the Jetson's two elements and their caps, and chatters on standard output as they do.
-        "gst-launch-1.0": f'shift 6; echo GST_ARGUS; exec {launch} -q {source} ! aspectratiocrop aspect-ratio=16/9 ! videoscale "$@" sync=true',
+        "gst-launch-1.0": f'shift 6; echo GST_ARGUS; exec {launch} -q {source} ! {widen} "$@" sync=true',
     }
     for name, script in scripts.items():
         (folder / name).write_text(f"#!/bin/sh\n{script}\n")

@@ -20,7 +20,8 @@ gi.require_version("Gst", "1.0"); gi.require_version("GstRtspServer", "1.0")
 from gi.repository import GLib, Gst, GstRtspServer
 Gst.init(None)
 server, factory = GstRtspServer.RTSPServer(address="127.0.0.1", service=sys.argv[1]), GstRtspServer.RTSPMediaFactory()
-factory.set_launch(f"filesrc location={sys.argv[2]} ! matroskademux ! h264parse ! rtph264pay name=pay0 config-interval=-1")
+payload = "matroskademux ! h264parse ! rtph264pay name=pay0 config-interval=-1"
+factory.set_launch(f"filesrc location={sys.argv[2]} ! {payload}")
 server.get_mount_points().add_factory("/door", factory)
 server.attach(None)
 GLib.MainLoop().run()

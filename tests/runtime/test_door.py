@@ -150,7 +150,8 @@ def test_a_stuck_hook_and_a_dead_broker_delay_nothing_and_names_stay_text(config
     script = (
         f"import os, time; open({str(tmp_path / 'name')!r}, 'w').write(os.environ['EDGEFACE_NAME']); time.sleep(500)"
     )
-    outputs = f'[hook]\ncommand = {json.dumps([sys.executable, "-c", script])}\ntimeout = 500\n[mqtt]\nhost = "127.0.0.1"\nport = {free_port()}'
+    outputs = f"[hook]\ncommand = {json.dumps([sys.executable, '-c', script])}\ntimeout = 500\n"
+    outputs += f'[mqtt]\nhost = "127.0.0.1"\nport = {free_port()}'
     with RunningDoor(config(camera.url, outputs)) as running:
         assert all(running.claim(name=NASTY)["accepted"] for _ in range(3))
         wait_for(lambda: (tmp_path / "name").exists() and (tmp_path / "name").read_text() == NASTY)

@@ -46,16 +46,29 @@ def test_every_exif_orientation(cli, door, picture, tmp_path, suffix):
         exif = Image.Exif()
         exif[0x0112] = orientation
         stored = picture.transpose(Image.Transpose[UNDONE_BY[orientation]]) if orientation > 1 else picture
-        stored.save(tmp_path / f"face.{suffix}", exif=exif, quality=95) if suffix != "tiff" else stored.save(
-            tmp_path / "face.tiff", exif=exif
-        )
+        stored.save(tmp_path / f"face.{suffix}", exif=exif, **({} if suffix == "tiff" else {"quality": 95}))
         assert np.abs(read_image(tmp_path / f"face.{suffix}").astype(int) - picture).mean() < 1
         assert_same_decision(cli, door, picture, tmp_path / f"face.{suffix}")
 
 
 @pytest.mark.parametrize(
     "saved",
-    "L-JPEG CMYK-JPEG LA-PNG P-PNG RGBA-PNG I;16-PNG I;16-TIFF I;16B-TIFF I;16-PPM L-PPM RGB-WEBP RGB-BMP P-GIF RGB-AVIF".split(),  # noqa: SIM905
+    [
+        "L-JPEG",
+        "CMYK-JPEG",
+        "LA-PNG",
+        "P-PNG",
+        "RGBA-PNG",
+        "I;16-PNG",
+        "I;16-TIFF",
+        "I;16B-TIFF",
+        "I;16-PPM",
+        "L-PPM",
+        "RGB-WEBP",
+        "RGB-BMP",
+        "P-GIF",
+        "RGB-AVIF",
+    ],
 )
 def test_modes_and_formats_under_a_wrong_name(cli, door, picture, tmp_path, saved):
     mode, kind = saved.split("-")
