@@ -97,13 +97,22 @@ def evaluate(
     report: Annotated[str | None, Option("--report", metavar="OUT.html", help="Write a self-contained page.")] = None,
     scores: Annotated[str | None, Option("--scores", metavar="OUT.csv", help="Write each pair's scores.")] = None,
     enrolled: Annotated[int, Option("--enrolled", help="Try pictures against templates of this many pictures.")] = 1,
+    groups: Annotated[
+        str | None, Option("--groups", metavar="FILE.csv", help="Give rates by group. The first column is the person.")
+    ] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Measure a model's error rates on a folder of faces."""
     with training_libraries():
-        result = edgeface.evaluate(model, faces, pairs=pairs, report=report, scores=scores, enrolled=enrolled)
+        from edgeface_export.evaluation.tables import brief_tables
+
+        result = edgeface.evaluate(
+            model, faces, pairs=pairs, report=report, scores=scores, enrolled=enrolled, groups=groups
+        )
     legend = "Brackets hold 95% intervals, from resampling people."
-    show(as_json, asdict(result), f"{table(result.headline())}\n{legend}\n\n{table(result.expert_rows())}")
+    parts = [f"{table(result.headline())}\n{legend}", table(result.expert_rows())]
+    parts += [f"{title}\n{table([header, *rows])}" for title, header, rows in brief_tables(result)]
+    show(as_json, asdict(result), "\n\n".join(parts))
 
 
 def reproduce(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import threading
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +31,16 @@ NO_SCORE = -2.0
 _DRAWS, _MOST_PAIRS = 20, 3_000_000
 
 
+class Selection(NamedTuple):
+    """The pictures to evaluate, none of which has been read yet."""
+
+    root: PathLike
+    #: All of the folder's people, of whom a pairs file may list only some.
+    everyone: list[str]
+    folder: Folder
+    listed: list[ListedPair] | None
+
+
 class Protocol(NamedTuple):
     """What is compared with what. The first items are the rows of the set of faces; templates and misses follow."""
 
@@ -40,10 +51,27 @@ class Protocol(NamedTuple):
     first: Array
     second: Array
     folds: Array | None = None
+    #: The rows behind each template.
+    enrolled: Array | None = None
 
     @property
     def same(self) -> Array:
         return np.asarray(self.people[self.first] == self.people[self.second])
+
+
+class Outcomes(NamedTuple):
+    """For each pair, its two people and the decision."""
+
+    first_person: Array
+    second_person: Array
+    accepted: Array
+
+    @property
+    def same(self) -> Array:
+        return np.asarray(self.first_person == self.second_person)
+
+    def only(self, chosen: Array) -> Outcomes:
+        return Outcomes(*(column[chosen] for column in self))
 
 
 @dataclass(frozen=True)
@@ -54,6 +82,8 @@ class Comparisons:
     #: The fused experts', FUSED, and each later stage's. The last is the one that decides.
     scores: dict[str, Array]
     accepted: Array
+    #: For each person, how many of their pictures have no usable face.
+    faceless: Array
 
     @property
     def deciding(self) -> str:
@@ -63,6 +93,12 @@ class Comparisons:
     def scored(self) -> Array:
         """The pairs in which both faces were found."""
         return np.asarray(self.scores[FUSED] != NO_SCORE)
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        """Of the scored pairs, which are those that every rate counts."""
+        people, first, second = self.protocol.people, self.protocol.first, self.protocol.second
+        return Outcomes(people[first], people[second], self.accepted).only(self.scored)
 
     def write_csv(self, path: PathLike) -> None:
         protocol = self.protocol
@@ -148,6 +184,7 @@ def _against_templates(faces: FaceSet, root: PathLike, pictures: int) -> Protoco
         vectors=np.vstack([faces.data, faces.data[enrolled].mean(axis=1)]),
         first=rows[probe],
         second=len(faces.people) + template,
+        enrolled=enrolled,
     )
 
 
@@ -157,11 +194,19 @@ def _drawn_pairs(faces: FaceSet, root: PathLike) -> Protocol:
     return Protocol(_labels(faces.paths, root), faces.people, faces.data, rows[first], rows[second])
 
 
-def compare_folder(model: Model, root: PathLike, pairs: PathLike | None = None, enrolled: int = 1) -> Comparisons:
+def _count_faceless(faces: FaceSet, folder: Folder) -> Array:
+    faceless = set(faces.faceless)
+    return np.array([len(faceless.intersection(own)) for own in folder.people.values()])
+
+
+def select_pictures(root: PathLike, pairs: PathLike | None = None) -> Selection:
     folder = people_in(root)
     listed = read_pairs(pairs, folder.people) if pairs else None
-    if listed:
-        folder = _only_listed(folder, listed)
+    return Selection(root, list(folder.people), _only_listed(folder, listed) if listed else folder, listed)
+
+
+def compare_pictures(model: Model, selection: Selection, enrolled: int = 1) -> Comparisons:
+    root, folder, listed = selection.root, selection.folder, selection.listed
     embedding = _Embedding(model)
     faces = read_subjects(folder, detector_of(model), embedding)
 
@@ -177,4 +222,5 @@ def compare_folder(model: Model, root: PathLike, pairs: PathLike | None = None, 
     scores = score_pairs(model, protocol.vectors, protocol.first, protocol.second)
     deciding = list(scores.values())[-1]
     mean_face = embedding.crop_sum / len(faces.paths)
-    return Comparisons(faces, mean_face, protocol, scores, accepted=deciding >= model.best.default_threshold)
+    accepted = deciding >= model.best.default_threshold
+    return Comparisons(faces, mean_face, protocol, scores, accepted, _count_faceless(faces, folder))

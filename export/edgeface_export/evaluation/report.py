@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import cv2
 import jinja2
-import numpy as np
 
-from edgeface_export.evaluation import plots
+from edgeface_export.evaluation import plots, tables
 from edgeface_export.evaluation.comparisons import FUSED, Comparisons
+from edgeface_export.evaluation.failures import highest_impostors, lowest_genuine
 from edgeface_export.evaluation.plots import Picture
 from edgeface_export.evaluation.summary import Evaluation
 from edgeface_runtime.common.files import PathLike, write_whole
@@ -20,10 +20,8 @@ from edgeface_runtime.model.model import Model
 from edgeface_runtime.vision.detector import Detector
 from edgeface_runtime.vision.embedding import detector_of
 
-_CLOSEST = 8
 
-
-class _Couple(NamedTuple):
+class _ShownPair(NamedTuple):
     score: float
     labels: list[str]
     faces: list[Picture]
@@ -31,32 +29,25 @@ class _Couple(NamedTuple):
 
 def _thumbnail(detector: Detector, compared: Comparisons, item: int) -> Picture | None:
     faces, protocol = compared.faces, compared.protocol
-    is_template = item >= len(faces.paths)
-    row = int(np.flatnonzero(faces.people == protocol.people[item])[0]) if is_template else item
+    template = item - len(faces.paths)
+    row = item if protocol.enrolled is None or template < 0 else int(protocol.enrolled[template, 0])
     face = detector.subject(read_image(faces.paths[row]))
     return Picture(protocol.labels[row], cv2.imencode(".png", face.crop)[1].tobytes()) if face else None
 
 
-def _closest_couples(detector: Detector, compared: Comparisons) -> list[_Couple]:
-    """The highest-scoring pair of each of the most alike couples of people."""
-    protocol, scores = compared.protocol, compared.scores[compared.deciding]
-    impostors = np.flatnonzero(~protocol.same & compared.scored)
-    couples: dict[frozenset[int], _Couple] = {}
-    for pair in impostors[np.argsort(-scores[impostors], kind="stable")]:
-        items = [int(protocol.first[pair]), int(protocol.second[pair])]
-        people = frozenset(protocol.people[items].tolist())
-        if people not in couples:
-            faces = [face for item in items if (face := _thumbnail(detector, compared, item))]
-            couples[people] = _Couple(float(scores[pair]), [protocol.labels[item] for item in items], faces)
-        if len(couples) == _CLOSEST:
-            break
-    return list(couples.values())
+def _shown(detector: Detector, compared: Comparisons, pair: int) -> _ShownPair:
+    protocol = compared.protocol
+    items = [int(protocol.first[pair]), int(protocol.second[pair])]
+    faces = [face for item in items if (face := _thumbnail(detector, compared, item))]
+    score = float(compared.scores[compared.deciding][pair])
+    return _ShownPair(score, [protocol.labels[item] for item in items], faces)
 
 
 def write_report(path: PathLike, model: Model, compared: Comparisons, result: Evaluation) -> None:
     scores = {name: own[compared.scored] for name, own in compared.scores.items()}
     same, deciding = compared.protocol.same[compared.scored], compared.deciding
     weights = {expert.name: expert.weight for expert in model.metadata.experts if expert.stage == model.cheapest.name}
+    detector = detector_of(model)
 
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
@@ -70,6 +61,9 @@ def write_report(path: PathLike, model: Model, compared: Comparisons, result: Ev
             plots.histogram(deciding, scores[deciding], same, model.best.default_threshold),
         ],
         model_charts=[plots.fusion_weights(weights), plots.regions(model.metadata.regions, compared.mean_face)],
-        couples=_closest_couples(detector_of(model), compared),
+        group_tables=tables.group_tables(result),
+        person_table=tables.person_table(result),
+        impostor_pairs=[_shown(detector, compared, pair) for pair in highest_impostors(compared)],
+        genuine_pairs=[_shown(detector, compared, pair) for pair in lowest_genuine(compared)],
     )
     write_whole(path, page.encode(errors="replace"), 0o600)

@@ -6,15 +6,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edgeface_export.datasets.groups import Groups, UnmatchedRow
+from edgeface_export.evaluation.by_group import GroupRates, rates_by_group
 from edgeface_export.evaluation.comparisons import Comparisons
-from edgeface_export.evaluation.intervals import FARS, Figure, curve_figures, with_intervals
+from edgeface_export.evaluation.failures import GenuinePair, PersonFailures, failures_by_person, worst_genuine_pairs
+from edgeface_export.evaluation.intervals import (
+    FARS,
+    FEWEST_ERRORS,
+    Figure,
+    count_couples,
+    curve_figures,
+    qualified_far,
+    with_intervals,
+)
 from edgeface_export.evaluation.metrics import Roc, fold_accuracy
 from edgeface_runtime.common.arrays import Array
 from edgeface_runtime.common.errors import DataError
 from edgeface_runtime.model.model import Model
-
-#: The rule of three: a rate is supported only if this many false accepts are expected at it.
-_FEWEST_ERRORS = 3
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,12 @@ class Evaluation:
     experts: dict[str, dict[str, float | None]]
     warnings: list[str]
     skipped: list[str]
+    worst_genuine_pairs: list[GenuinePair]
+    failures_by_person: list[PersonFailures]
+    #: By grouping, then by group. This and the next two are empty without a file of groups.
+    groups: dict[str, dict[str, GroupRates]]
+    people_without_row: list[str]
+    unmatched_rows: list[UnmatchedRow]
 
     def headline(self) -> list[tuple[str, str]]:
         thresholds = ", ".join(f"{name} {value:.3f}" for name, value in self.thresholds.items())
@@ -61,8 +75,8 @@ class Evaluation:
 
 def _qualified(figure: Figure, far: float, impostor_pairs: int, couples: int) -> Figure:
     """An accept rate at that FAR, as far as so many impostor pairs, from so many pairs of people, support it."""
-    if impostor_pairs * far < _FEWEST_ERRORS:
-        return Figure(None, note=f"it needs {_FEWEST_ERRORS / far:.0f} impostor pairs, and there are {impostor_pairs}")
+    if impostor_pairs * far < FEWEST_ERRORS:
+        return Figure(None, note=f"it needs {FEWEST_ERRORS / far:.0f} impostor pairs, and there are {impostor_pairs}")
     if couples * far < 1:
         return replace(figure, note=f"weak, with only {couples} pairs of people")
     return figure
@@ -89,30 +103,22 @@ def _warnings(model: Model, digests: list[str]) -> list[str]:
     return [warning] if seen else []
 
 
-def summarise(model: Model, compared: Comparisons) -> Evaluation:
-    faces, protocol, scored = compared.faces, compared.protocol, compared.scored
-    first_person, second_person = protocol.people[protocol.first][scored], protocol.people[protocol.second][scored]
-    same = first_person == second_person
+def summarise(model: Model, compared: Comparisons, groups: Groups) -> Evaluation:
+    faces, scored, same = compared.faces, compared.scored, compared.outcomes.same
+    first_person, second_person, accepted = compared.outcomes
     if same.all() or not same.any():
         raise DataError("too few faces were found: evaluation needs pairs of one person and pairs of two")
     deciding = compared.scores[compared.deciding][scored]
-    figures = with_intervals(deciding, compared.accepted[scored], first_person, second_person)
+    figures = with_intervals(deciding, accepted, first_person, second_person)
 
     # Drawing templates again adds comparisons but no pictures.
     pictures = len(faces.paths)
     impostor_pairs = min(int((~same).sum()), pictures * (pictures - 1) // 2)
-    couple_numbers = np.minimum(first_person, second_person) * len(faces.names) + np.maximum(
-        first_person, second_person
-    )
-    couples = len(np.unique(couple_numbers[~same]))
+    couples = count_couples(first_person[~same], second_person[~same])
     accept_at_far = {
         label: _qualified(figure, FARS[label], impostor_pairs, couples)
         for label, figure in figures.accept_at_far.items()
     }
-    far = figures.far_at_threshold
-    if far.value == 0:
-        provable = min(1, _FEWEST_ERRORS / couples)
-        far = Figure(0.0, note=f"no false accept, but {couples} pairs of people only show a FAR under {provable:.2%}")
 
     return Evaluation(
         model=model.label,
@@ -124,10 +130,15 @@ def summarise(model: Model, compared: Comparisons) -> Evaluation:
         accept_at_far=accept_at_far,
         equal_error_rate=figures.equal_error_rate,
         thresholds={model.best.name: model.best.default_threshold},
-        far_at_threshold=far,
+        far_at_threshold=qualified_far(figures.far_at_threshold, couples),
         accept_at_threshold=figures.accept_at_threshold,
         pair_accuracy=_pair_accuracy(compared),
         experts={name: _expert_rates(own[scored], same, accept_at_far) for name, own in compared.scores.items()},
-        warnings=_warnings(model, faces.digests),
+        warnings=_warnings(model, faces.digests) + groups.warnings,
         skipped=faces.skipped,
+        worst_genuine_pairs=worst_genuine_pairs(compared),
+        failures_by_person=failures_by_person(compared),
+        groups={grouping: rates_by_group(compared, group_of) for grouping, group_of in groups.groupings.items()},
+        people_without_row=groups.people_without_row,
+        unmatched_rows=groups.unmatched_rows,
     )
