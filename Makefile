@@ -6,12 +6,16 @@ export ORT_DISABLE_TELEMETRY := 1
 
 install: .venv/.installed
 
-.venv/.installed: pyproject.toml
+.venv/.usable: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[train,door,heic,dev]"
+	$(BIN)/python -m pip install --quiet --editable ".[train,door,heic]"
 	touch $@
 
-demo: install
+.venv/.installed: .venv/.usable
+	$(BIN)/python -m pip install --quiet --editable ".[train,distill,door,heic,dev]"
+	touch $@
+
+demo: .venv/.usable
 	$(BIN)/edgeface demo
 	@echo "First put edgeface on your PATH:  . $(BIN)/activate"
 

@@ -23,6 +23,7 @@ from edgeface_runtime.common.errors import (
 if TYPE_CHECKING:
     from edgeface_export.evaluation.evaluate import evaluate as evaluate
     from edgeface_export.experts.embedder import Scaling as Scaling
+    from edgeface_export.training.distillation.distill import distill as distill
     from edgeface_export.training.export import export as export
     from edgeface_export.training.train import train as train
     from edgeface_runtime.enrolment.enroller import Enrolment
@@ -34,6 +35,7 @@ _HOMES = {
     "Enrolment": "edgeface_runtime.enrolment.enroller",
     "Verifier": "edgeface_runtime.verifier",
     "Scaling": "edgeface_export.experts.embedder",
+    "distill": "edgeface_export.training.distillation.distill",
     "evaluate": "edgeface_export.evaluation.evaluate",
     "export": "edgeface_export.training.export",
     "train": "edgeface_export.training.train",
@@ -61,4 +63,4 @@ def __getattr__(name: str) -> Any:
         return load("edgeface.estimators")
     if name not in _HOMES:
         raise AttributeError(f"module 'edgeface' has no attribute {name!r}")
-    return getattr(load(_HOMES[name]), name)
+    return getattr(load(_HOMES[name], "distill" if name == "distill" else "train"), name)

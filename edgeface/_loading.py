@@ -9,14 +9,14 @@ from edgeface_runtime.common.errors import EdgefaceError
 
 
 @contextmanager
-def training_libraries() -> Iterator[None]:
+def training_libraries(extra: str = "train") -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        remedy = 'in the edgeface checkout, run: pip install ".[train]"'
+        remedy = f'in the edgeface checkout, run: pip install ".[{extra}]"'
         raise EdgefaceError(f"this needs the training libraries ({error.name} is missing); {remedy}") from None
 
 
-def load(module: str) -> ModuleType:
-    with training_libraries():
+def load(module: str, extra: str = "train") -> ModuleType:
+    with training_libraries(extra):
         return importlib.import_module(module)

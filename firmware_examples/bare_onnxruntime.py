@@ -5,6 +5,7 @@
 Each .npy file holds aligned grey crops, N x 150 x 130 uint8. Prints the first probe's fused score against each person.
 """
 
+import json
 import os
 import sys
 
@@ -23,7 +24,18 @@ empty = {
     )
     for given in session.get_inputs()
 }
-templates = np.array([session.run(["vectors"], empty | {"crop": np.load(path)})[0].mean(axis=0) for path in people])
-(scores,) = session.run(["scores"], empty | {"crop": np.load(probe), "templates": templates})
+# A model from 0.1.0 gives no confidence.
+least = json.loads(session.get_modelmeta().custom_metadata_map["edgeface.model"]).get("least_confidence")
+
+
+def crops_in(path: str) -> dict[str, np.ndarray]:
+    inputs = empty | {"crop": np.load(path)}
+    if least and session.run(["confidence"], inputs)[0].min() < least:
+        sys.exit(f"{path}: too little of the face shows")
+    return inputs
+
+
+templates = np.array([session.run(["vectors"], crops_in(path))[0].mean(axis=0) for path in people])
+(scores,) = session.run(["scores"], crops_in(probe) | {"templates": templates})
 for path, score in zip(people, scores[0], strict=True):
     print(f"{score:.6f} {path}")

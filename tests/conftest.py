@@ -87,6 +87,13 @@ def model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def light_model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("light") / "light.onnx"
+    edgeface.export(None, path, recipe="light")
+    return path
+
+
+@pytest.fixture(scope="session")
 def papers_model(tmp_path_factory, faces):
     path = tmp_path_factory.mktemp("papers") / "papers.onnx"
     edgeface.train(faces, path, recipe="papers", save_weights=path.with_suffix(".npz"))

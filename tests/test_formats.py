@@ -16,14 +16,15 @@ import edgeface
 from edgeface_export.experts import weights
 from edgeface_export.experts.weights import Weights
 from edgeface_runtime.model.model import Model
-from edgeface_runtime.model.properties import FORMAT, read_metadata
+from edgeface_runtime.model.properties import read_metadata
 from edgeface_runtime.model.stage import stages_of
 from tests.fixtures.make import HERE, picture
+from tests.models import rewritten
 from tests.mutation import mutated
 
 MODEL = HERE / "model-1.onnx"
 #: A format is pinned when it is released.
-RELEASED_STORE = 1
+RELEASED_MODEL = RELEASED_WEIGHTS = RELEASED_STORE = 1
 
 
 def assert_whole(model, version, store):
@@ -37,20 +38,23 @@ def assert_whole(model, version, store):
 
 
 def test_every_format_version_opens(store, tmp_path):
-    for version in range(1, FORMAT + 1):
+    for version in range(1, RELEASED_MODEL + 1):
         assert_whole(HERE / f"model-{version}.onnx", 1, store)
     for version in range(1, RELEASED_STORE + 1):
         assert_whole(MODEL, version, store)
-    for version in range(1, weights.FORMAT + 1):
+    for version in range(1, RELEASED_WEIGHTS + 1):
         edgeface.export(HERE / f"weights-{version}.npz", tmp_path / "exported.onnx")
         assert_whole(tmp_path / "exported.onnx", 1, store)
 
 
-def test_the_starter_keeps_its_fingerprint_and_its_vectors(model):
+@pytest.mark.parametrize("recipe", ["compact", "light"])
+def test_a_starter_keeps_its_fingerprint_and_its_vectors(recipe, tmp_path):
     """If either changes, every enrolled person must enrol again."""
-    loaded, pinned = Model(model), json.loads((HERE / "starter.json").read_text())
+    edgeface.export(None, tmp_path / "door.onnx", recipe=recipe)
+    loaded, pinned = Model(tmp_path / "door.onnx"), json.loads((HERE / f"{recipe}.json").read_text())
+    (vector,) = loaded.embed(loaded.best, picture(0, 0)[None]).vectors
     assert loaded.fingerprint == pinned["fingerprint"]
-    assert np.allclose(loaded.embed(loaded.best, picture(0, 0)[None])[0, ::10], pinned["every_tenth"], atol=2e-3)
+    assert np.allclose(vector[::10], pinned["every_tenth"], atol=pinned.get("tolerance", 2e-3))
 
 
 def test_newer_files_say_to_upgrade(cli, store, tmp_path, monkeypatch):
@@ -71,10 +75,7 @@ def test_newer_files_say_to_upgrade(cli, store, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("word", "cause"), [('"papers"', "unknown alignment"), ('"crop"', "damaged")])
 def test_a_model_with_an_unknown_input_does_not_open(model, store, tmp_path, word, cause):
-    changed = onnx.load(model)
-    (entry,) = [entry for entry in changed.metadata_props if entry.key == "edgeface.inputs"]
-    entry.value = entry.value.replace(word, '"other"')
-    onnx.save(changed, tmp_path / "changed.onnx")
+    rewritten(model, tmp_path / "changed.onnx", word, '"other"')
     with pytest.raises(edgeface.ModelError, match=cause):
         edgeface.Verifier(tmp_path / "changed.onnx", store)
 

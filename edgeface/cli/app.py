@@ -15,6 +15,7 @@ WORKSTATION: Commands = {
     "demo": workstation.demo,
     "export": workstation.export,
     "train": workstation.train,
+    "distill": workstation.distill,
     "evaluate": workstation.evaluate,
     "reproduce": workstation.reproduce,
 }

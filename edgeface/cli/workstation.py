@@ -1,5 +1,6 @@
 """Commands that need the training libraries."""
 
+import shlex
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,19 +17,20 @@ if TYPE_CHECKING:
 Output = Annotated[str, Option("-o", "--output", metavar="FILE", help="The file to write.")]
 Far = Annotated[float, Option("--far", help="The false-accept rate to keep, as a share.")]
 Neural = Annotated[str | None, Option("--neural", metavar="sface|FILE", help="Add a pretrained 112x112 embedder.")]
-NeuralMean = Annotated[
-    float, Option("--neural-mean", help="Your embedder takes (pixel - mean) / std, from pixels of 0 to 255.")
-]
+_MEAN_HELP = "Your embedder takes (pixel - mean) / std, from pixels of 0 to 255."
+_BGR_HELP = "Your embedder takes BGR, not RGB."
+NeuralMean = Annotated[float, Option("--neural-mean", help=_MEAN_HELP)]
 NeuralStd = Annotated[float, Option("--neural-std", help="See --neural-mean.")]
-NeuralBgr = Annotated[bool, Option("--neural-bgr", help="Your embedder takes BGR, not RGB.")]
+NeuralBgr = Annotated[bool, Option("--neural-bgr", help=_BGR_HELP)]
 
 
 def export(
     weights: Annotated[
-        str | None, Argument(metavar="[WEIGHTS]", help="From `train --save-weights`. Else the starter's.")
+        str | None, Argument(metavar="[WEIGHTS]", help="From `distill` or `train --save-weights`. Else a starter's.")
     ] = None,
     *,
     output: Output,
+    recipe: Annotated[str | None, Option("--recipe", help="Which starter: compact (the default) or light.")] = None,
     far: Far = 0.001,
     neural: Neural = None,
     neural_mean: NeuralMean = 0.0,
@@ -39,7 +41,7 @@ def export(
     """Make a model from weights, with no training data."""
     with training_libraries():
         scaling = edgeface.Scaling(neural_mean, neural_std, neural_bgr)
-        made = edgeface.export(weights, output, neural=neural, far=far, scaling=scaling)
+        made = edgeface.export(weights, output, recipe=recipe, neural=neural, far=far, scaling=scaling)
     show(as_json, asdict(made), _in_words(made, has_neural=bool(neural)))
 
 
@@ -47,7 +49,12 @@ def train(
     faces: options.Faces,
     *,
     output: Output,
-    recipe: Annotated[str, Option("--recipe", help="The experts: light, papers, regions or cfifc.")] = "light",
+    recipe: Annotated[
+        str | None, Option("--recipe", help="The experts: compact (the default), light, papers, regions or cfifc.")
+    ] = None,
+    network: Annotated[
+        str | None, Option("--network", metavar="FILE", help="Use the network that `distill` wrote there.")
+    ] = None,
     far: Far = 0.001,
     same_camera: Annotated[bool, Option("--same-camera", help="The pictures come from the door's own camera.")] = False,
     aligned: Annotated[bool, Option("--aligned", help="The pictures are already cropped to the face.")] = False,
@@ -67,6 +74,7 @@ def train(
             faces,
             output,
             recipe=recipe,
+            network=network,
             neural=neural,
             far=far,
             same_camera=same_camera,
@@ -82,11 +90,40 @@ def _in_words(made: "Exported", has_neural: bool) -> str:
     recipe = f"{made.recipe} with a neural expert" if has_neural else made.recipe
     lines = [f"wrote {made.model}: recipe {recipe}, fingerprint {made.fingerprint}, FAR {made.far:g}"]
     lines.append(made.training["choice"])
-    if held_out := made.training.get("held_out"):
+    if not has_neural and (held_out := made.training.get("held_out")):
         share, pairs = held_out["accepted_at_1_percent_far"], held_out["same_person_pairs"]
         lines.append(f"measured on held-out people: {share:.1%} of {pairs} same-person pairs accepted at 1% FAR")
-    lines += [f"{stage} threshold {value:.3f}: {made.evidence[stage]}" for stage, value in made.thresholds.items()]
+    lines += [f"threshold {value:.3f}: {made.evidence[stage]}" for stage, value in made.thresholds.items()]
     return "\n".join(lines)
+
+
+def distill(
+    faces: Annotated[list[str], Argument(metavar="FACES...", help="Folders of pictures. They need no names.")],
+    *,
+    output: Output,
+    teacher: Annotated[str, Option("--teacher", metavar="sface|FILE", help="The embedder to learn from.")] = "sface",
+    steps: Annotated[int, Option("--steps", help="How long to train.")] = 12_000,
+    batch: Annotated[int, Option("--batch", help="Faces in each step.")] = 256,
+    seed: Annotated[int, Option("--seed", help="Fixes the random start and every draw.")] = 0,
+    teacher_mean: Annotated[float, Option("--teacher-mean", help=_MEAN_HELP)] = 0.0,
+    teacher_std: Annotated[float, Option("--teacher-std", help="See --teacher-mean.")] = 1.0,
+    teacher_bgr: Annotated[bool, Option("--teacher-bgr", help=_BGR_HELP)] = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Train the compact network on unlabelled faces. The same command goes on with a run that was stopped."""
+    with training_libraries("distill"):
+        from edgeface_export.training.distillation.distill import distill as run
+
+        scaling = edgeface.Scaling(teacher_mean, teacher_std, teacher_bgr)
+        made = run(faces, output, teacher=teacher, steps=steps, batch=batch, seed=seed, scaling=scaling)
+    lines = [
+        f"wrote {made.weights}: {made.steps} steps on {made.faces} faces, with {made.held_out} more held out",
+        f"final loss {made.loss:.3f}, where 1 knows nothing and the starter's network has about 0.47",
+        f"{made.unclear:.0%} of the held-out faces would be refused as unclear",
+        f"threshold {made.threshold:.3f}" if made.threshold < 1 else "it accepts nobody yet; train for longer",
+        f"make a model of it with: edgeface export {shlex.quote(made.weights)} -o door.onnx",
+    ]
+    show(as_json, asdict(made), "\n".join(lines))
 
 
 def evaluate(

@@ -7,19 +7,17 @@ import numpy as np
 
 import edgeface
 from edgeface_export.common.settings import Settings
-from edgeface_export.datasets.folders import read_crops, read_subjects
+from edgeface_export.datasets.folders import read_crops
 from edgeface_export.datasets.pairs import read_pairs
 from edgeface_export.evaluation.comparisons import FUSED, score_pairs
 from edgeface_export.evaluation.metrics import fold_accuracy
-from edgeface_export.experts.embedder import Embedder
 from edgeface_export.training.fitting import fit_all
 from edgeface_export.training.held_out import embed_crops
-from edgeface_export.training.model_file import NeuralStage, model_bytes
-from edgeface_runtime.media.folders import Folder, people_in
+from edgeface_export.training.model_file import model_bytes
+from edgeface_runtime.media.folders import people_in
 from edgeface_runtime.model.model import Model
-from edgeface_runtime.vision.embedding import detector_of, pictures_for
 from tests.benchmarks.common import table, workshop
-from tests.shared import DATA, DATA_SETS, SFACE
+from tests.shared import DATA, DATA_SETS
 
 
 def detector(folder):
@@ -30,32 +28,28 @@ def detector(folder):
 
 
 def sets(folder):
-    with table(
-        "Accepted at 0.1% FAR, 3 enrolled pictures", "Set", "light", "texture", "cfifc", "best region", "neural"
-    ) as row:
+    columns = ("compact", "network", "light", "texture", "cfifc", "best region", "neural")
+    with table("Accepted at 0.1% FAR, 3 enrolled pictures", "Set", *columns) as row:
         for name in DATA_SETS:
-            result = edgeface.evaluate(folder / "light.onnx", DATA / name, enrolled=3)
-            neural = edgeface.evaluate(folder / "neural.onnx", DATA / name, enrolled=3).experts["neural"]["0.1%"]
-            rates = {expert: own["0.1%"] for expert, own in result.experts.items()}
-            region = max(rates[expert] for expert in ("forehead", "nose", "left_eye"))
-            others = (f"{rate:.1%}" for rate in (rates["texture"], rates["cfifc"], region, neural))
-            row(name, str(result.accept_at_far["0.1%"]).partition(";")[0], *others)
+            compact, light, neural = (
+                edgeface.evaluate(folder / f"{kind}.onnx", DATA / name, enrolled=3)
+                for kind in ("compact", "light", "neural")
+            )
+            rates = {expert: own["0.1%"] for expert, own in (neural.experts | light.experts).items()}
+            rates["best region"] = max(rates[expert] for expert in ("forehead", "nose", "left_eye"))
+            cells = {expert: f"{rate:.1%}" for expert, rate in rates.items()}
+            cells |= {
+                one: str(result.accept_at_far["0.1%"]).partition(";")[0]
+                for one, result in (("compact", compact), ("light", light))
+            }
+            row(name, *(cells[column] for column in columns))
 
 
 def lfw(folder):
-    """Ten models, each fitted without its fold's people. A pair with a missed face counts as rejected."""
-    faces, embedder = read_crops(DATA / "lfw"), Embedder(SFACE)
+    """Ten light models, each fitted without its fold's people. A pair with a missed face counts as rejected."""
+    faces = read_crops(DATA / "lfw")
     pairs = read_pairs(DATA / "lfw-pairs.txt", people_in(DATA / "lfw")[0])
     rows = {path: number for number, path in enumerate(faces.paths)}
-    listed = sorted({path for pair in pairs for path in pair.paths if path in rows})
-    pretrained = Model(folder / "neural.onnx")
-
-    def neural_vector(face):
-        return pretrained.embed(pretrained.best, pictures_for(pretrained.best, face))[0]
-
-    seen = read_subjects(Folder({"all": listed}, []), detector_of(pretrained), neural_vector)
-    neural = np.zeros((len(rows) + 1, pretrained.size), np.float32)  # The last row stands for a missed face.
-    neural[[rows[path] for path in seen.paths]] = seen.data
     first, second = np.array([[rows.get(path, len(rows)) for path in pair.paths] for pair in pairs]).T
     folds, same = np.array([(pair.fold, pair.people[0] == pair.people[1]) for pair in pairs]).T
     scores = {}
@@ -65,15 +59,11 @@ def lfw(folder):
         # Two pictures are filed under two names each, so the pictures are left out as well as the names.
         left_out |= np.isin(faces.digests, np.array(faces.digests)[left_out])
         weights = fit_all(faces, faces.distinct[~left_out[faces.distinct]], "light", Settings()).weights
-        model = Model(model_bytes(weights, neural=NeuralStage(embedder)))
-        vectors = neural.copy()
-        vectors[np.flatnonzero(left_out)] += embed_crops(model, faces.data, np.flatnonzero(left_out))
+        model = Model(model_bytes(weights))
+        vectors = np.zeros((len(rows) + 1, model.size), np.float32)  # The last row stands for a missed face.
+        vectors[np.flatnonzero(left_out)] = embed_crops(model, faces.data, np.flatnonzero(left_out))
         for name, own in score_pairs(model, vectors, first[folds == fold], second[folds == fold]).items():
             scores.setdefault(name, []).extend(own)
-    for share in (0.1, 0.3):
-        scores[f"neural fused with {share} of light"] = (1 - share) * np.array(scores["neural"]) + share * np.array(
-            scores[FUSED]
-        )
     with table("LFW pair accuracy", "Score", "Accuracy", "Standard error") as row:
         for name, own in scores.items():
             by_fold = fold_accuracy(np.array(own), same.astype(bool), folds)

@@ -20,12 +20,12 @@ def guest(folder):
     cv2.setNumThreads(1)
     people = data_set("caltech")
     fresh, clip = [read_image(paths[-1]) for paths in people.values()], frames_of(DATA / "clips" / "b" / "please.mkv")
-    light, neural = (Verifier(folder / f"{kind}.onnx", folder / "people.db") for kind in ("light", "neural"))
+    compact, neural = (Verifier(folder / f"{kind}.onnx", folder / "people.db") for kind in ("compact", "neural"))
     peer = OpenCv(folder / "sface.onnx")
     for label, frames, work in (
         ("OpenCV, fresh", fresh[:3], lambda frames: [peer(frame) for frame in frames]),
-        ("light, fresh", fresh, lambda frames: [light.verify("c01", frame) for frame in frames]),
-        ("light, follow", clip, lambda frames: list(light.follow("c01", frames))),
+        ("compact, fresh", fresh, lambda frames: [compact.verify("c01", frame) for frame in frames]),
+        ("compact, follow", clip, lambda frames: list(compact.follow("c01", frames))),
         ("neural, fresh", fresh[1:4], lambda frames: [neural.verify("c01", frame) for frame in frames]),
     ):
         work(frames[:1])

@@ -14,10 +14,11 @@ from tests.shared import SFACE
 
 @contextmanager
 def workshop():
-    """A temporary folder with the starter as light.onnx and, with SFace, as neural.onnx."""
+    """A temporary folder with the starters as compact.onnx and light.onnx, and the first with SFace as neural.onnx."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        edgeface.export(None, folder / "light.onnx")
+        for recipe in ("compact", "light"):
+            edgeface.export(None, folder / f"{recipe}.onnx", recipe=recipe)
         edgeface.export(None, folder / "neural.onnx", neural=SFACE)
         yield folder
 

@@ -1,4 +1,4 @@
-"""False accepts and owners accepted, through Verifier: python -m tests.benchmarks.doors [light] [neural] [shipped]
+"""False accepts and owners accepted, through Verifier: python -m tests.benchmarks.doors [compact] [neural] [shipped]
 
 Each data set is judged by thresholds that were fitted without it, unless `shipped` is given.
 """
@@ -16,9 +16,10 @@ from msgspec.structs import replace
 from edgeface import EnrolmentError, Verifier
 from edgeface_export.experts.embedder import Embedder
 from edgeface_export.experts.weights import Weights
-from edgeface_export.starter import scores_on
-from edgeface_export.training.model_file import NeuralStage, model_bytes
-from edgeface_export.training.thresholds import from_data_sets
+from edgeface_export.starter.data_sets import scores_on
+from edgeface_export.starter.thresholds import Strangers
+from edgeface_export.training.model_file import model_bytes
+from edgeface_export.training.thresholds import neural_stage
 from edgeface_runtime.common.arrays import unit
 from edgeface_runtime.media.images import read_image, to_bgr
 from edgeface_runtime.model.model import Model
@@ -46,13 +47,17 @@ def remembering(door):
 
     model = door.model
     door.detector.faces = memo(door.detector.faces, lambda frame, *rest: (id(frame), *rest))
-    model.embed = memo(model.embed, lambda stage, pictures: hash(pictures.tobytes()))
+    embed_alone = memo(model.embed, lambda stage, pictures: hash(pictures.tobytes()))
 
-    def embed_and_score(stage, pictures, templates):
-        vectors = model.embed(stage, pictures)
-        return vectors, model.scores(stage, vectors, templates)
+    def embed(stage, pictures, templates=None):
+        embedded = embed_alone(stage, pictures)
+        return (
+            embedded
+            if templates is None
+            else embedded._replace(scores=model.scores(stage, embedded.vectors, templates))
+        )
 
-    model.embed_and_score = embed_and_score
+    model.embed = embed
     return door
 
 
@@ -131,9 +136,9 @@ def look_alikes(door):
         row(*(f"{np.mean(values):.1%}" for values in columns.values()))
 
 
-def run(folder, kind, shipped):
-    weights, embedder, measuring = Weights.load(), Embedder(SFACE), Model(folder / "neural.onnx")
-    scores = {} if shipped else {name: scores_on(measuring, DATA / name) for name in (*DATA_SETS, "clips")}
+def run(folder, kind, known):
+    """`known` is what the data sets say of each stage, or None for the shipped thresholds."""
+    weights, sface = Weights.starter("compact"), neural_stage(Embedder(SFACE))
     peer, vectors = OpenCv(write_plain_sface(folder / "sface.onnx"), None), {}
 
     def peer_vector(image):
@@ -141,7 +146,7 @@ def run(folder, kind, shipped):
             # Its detector needs a margin around a tight crop.
             feature = (
                 peer.embed(cv2.copyMakeBorder(to_bgr(image), *[32] * 4, cv2.BORDER_CONSTANT))
-                if kind == "light"
+                if kind == "compact"
                 else None
             )
             vectors[id(image)] = np.zeros(128) if feature is None else unit(feature[0])
@@ -150,17 +155,15 @@ def run(folder, kind, shipped):
     results = {}
     for name in DATA_SETS:
         path = folder / f"{kind}.onnx"
-        if not shipped:
-            light, neural = (
-                from_data_sets({n: t[s] for n, t in scores.items() if n != name}) for s in ("light", "neural")
-            )
-            stage = NeuralStage(embedder, replace(neural, lowerable=False)) if kind == "neural" else None
+        if known:
+            compact, neural = (Strangers(sets, {}).without(name).thresholds() for sets in known.values())
+            stage = sface._replace(thresholds=replace(neural, lowerable=False)) if kind == "neural" else None
             path = folder / "left-out.onnx"
-            path.write_bytes(model_bytes(weights.describing(thresholds=light), neural=stage))
+            path.write_bytes(model_bytes(weights.describing(thresholds=compact), neural=stage))
         with remembering(Verifier(path, folder / "people.db")) as door:
             results[name] = measure(door, pictures(name), peer_vector)
     with table(kind, "Case", "FAR, mean", "FAR, worst set", *(f"Owners, {name}" for name in DATA_SETS)) as row:
-        for case in sorted(results["orl"], reverse=True)[: None if kind == "light" else -1]:
+        for case in sorted(results["orl"], reverse=True)[: None if kind == "compact" else -1]:
             fars = [np.mean(results[name][case]["stranger"]) for name in DATA_SETS]
             row(
                 case,
@@ -173,7 +176,8 @@ def run(folder, kind, shipped):
 if __name__ == "__main__":
     logging.disable()
     with workshop() as place:
-        for model_kind in [kind for kind in ("light", "neural") if kind in sys.argv] or ["light", "neural"]:
-            run(place, model_kind, "shipped" in sys.argv)
+        measured = None if "shipped" in sys.argv else scores_on(Model(place / "neural.onnx"), DATA)
+        for model_kind in [kind for kind in ("compact", "neural") if kind in sys.argv] or ["compact", "neural"]:
+            run(place, model_kind, measured)
             with remembering(Verifier(place / f"{model_kind}.onnx", place / "people.db")) as verifier:
                 look_alikes(verifier)

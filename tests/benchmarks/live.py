@@ -77,7 +77,7 @@ def photos(doors):
 if __name__ == "__main__":
     logging.disable()
     with workshop() as folder:
-        both = [Verifier(folder / f"{kind}.onnx", folder / f"{kind}.db") for kind in ("light", "neural")]
+        both = [Verifier(folder / f"{kind}.onnx", folder / f"{kind}.db") for kind in ("compact", "neural")]
         with table(
             "Live attempts",
             "Model",
@@ -87,5 +87,5 @@ if __name__ == "__main__":
             "Recognised",
             "Slid-in photos",
         ) as row:
-            for kind, verifier, flat in zip(("light", "neural"), both, photos(both), strict=True):
+            for kind, verifier, flat in zip(("compact", "neural"), both, photos(both), strict=True):
                 row(kind, *clips(verifier), *flat)

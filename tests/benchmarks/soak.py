@@ -17,10 +17,10 @@ if __name__ == "__main__":
     empty = [cv2.add(turn[0] * 0, (level,) * 4) for level in (90, 91)]
     scene = [frame for frame in turn + turn[::-1] for _ in range(4)] * 2 + empty * 400
     with workshop() as folder, MjpegServer(scene, fps=500) as camera, mosquitto(folder) as broker:
-        with Verifier(folder / "light.onnx", folder / "people.db") as door:
+        with Verifier(folder / "compact.onnx", folder / "people.db") as door:
             door.enroll("ada", gif)
         (folder / "door.toml").write_text(
-            f'model = "light.onnx"\nstore = "people.db"\ncamera = "{camera.url}"\nmode = "hands-free"\ntimeout = 2\n'
+            f'model = "compact.onnx"\nstore = "people.db"\ncamera = "{camera.url}"\nmode = "hands-free"\ntimeout = 2\n'
             f'[relay]\npin = 17\nactive_high = true\nseconds = 0.1\n[hook]\ncommand = ["true"]\n'
             f'[mqtt]\nhost = "127.0.0.1"\nport = {broker.port}\ntls = false\n'
         )

@@ -1,4 +1,4 @@
-"""Time every feature through every interface: python -m tests.benchmarks.speed [frames] [api] [cli] [serve] [train]
+"""Time every feature: python -m tests.benchmarks.speed [frames] [experts] [api] [cli] [serve] [train]
 
 Everything runs on one thread, except training. Run nothing else beside it.
 """
@@ -21,9 +21,14 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
 
 from edgeface import EnrolmentError, Verifier
+from edgeface_export.experts.weights import Weights
+from edgeface_export.training.model_file import model_bytes
 from edgeface_runtime.media.images import read_image
+from edgeface_runtime.model.model import Model
+from edgeface_runtime.vision.embedding import detector_of, pictures_for
 from tests.benchmarks.common import add_strangers, table, workshop
 from tests.benchmarks.peers import Dlib, OpenCv, write_plain_sface
 from tests.servers import MjpegServer, process_figures
@@ -66,7 +71,9 @@ def frames(folder):
     sface = write_plain_sface(folder / "sface.onnx")
     peer = OpenCv(sface)
     owners = [name for name, paths in CALTECH.items() if len(paths) > 10]
-    light, neural = (enrolled(folder, model, owners, f"{model}.db") for model in ("light", "neural"))
+    compact, light, neural = (
+        enrolled(folder, model, owners, f"{model}.db") for model in ("compact", "light", "neural")
+    )
     claims = [(name, read_image(path)) for name in owners for path in CALTECH[name][5:]]
     clips = [frames_of(path) for path in sorted(DATA.glob("clips/*/*"))]
     far = [(owners[0], frame) for clip in clips for frame in clip[::10]]
@@ -79,30 +86,47 @@ def frames(folder):
             ours, theirs = raced([lambda claim: door.verify(*claim), lambda claim: against(claim[1])], items)
             row(label, ours, theirs, f"{theirs / ours:.1f}x")
 
-        compare("light, fresh 640x480", light, claims)
+        compare("compact, fresh 640x480", compact, claims)
         ours = theirs = 0
         for clip in clips:
             start = time.perf_counter()
-            assert len(list(light.follow(owners[0], clip))) == len(clip)
+            assert len(list(compact.follow(owners[0], clip))) == len(clip)
             ours += 1000 * (time.perf_counter() - start) / sum(map(len, clips))
             theirs += mean_ms(peer, clip[::6]) * len(clip) / sum(map(len, clips))
-        row("light, follow", ours, theirs, f"{theirs / ours:.1f}x")
-        compare("light, fresh, far faces (60 px)", light, far)
+        row("compact, follow", ours, theirs, f"{theirs / ours:.1f}x")
+        compare("compact, fresh, far faces (60 px)", compact, far)
+        compare("light, fresh 640x480", light, claims)
         compare("neural, fresh 640x480", neural, claims)
         for size in ((320, 240), (1280, 720), (1920, 1080)):
             compare(
-                f"light, fresh {size[0]}x{size[1]}",
-                light,
+                f"compact, fresh {size[0]}x{size[1]}",
+                compact,
                 [(name, widened(image, size)) for name, image in claims[::5]],
             )
         walls = [cv2.resize(clip[0][:180, 400:], (640, 480)) for clip in clips]
         clutter = [cv2.resize(np.hstack([image[:, :110], image[:, -110:]]), (640, 480)) for _, image in claims[::3]]
-        compare("light, a still of an empty wall", light, [(owners[0], image) for image in walls])
-        faceless = [image for image in clutter if light.verify(owners[0], image).reason == "no_face"]
-        compare("light, a still of clutter with no face", light, [(owners[0], image) for image in faceless])
-        compare("light, fresh, beside the peer at full frame size", light, claims[::3], OpenCv(sface, None))
+        compare("compact, a still of an empty wall", compact, [(owners[0], image) for image in walls])
+        faceless = [image for image in clutter if compact.verify(owners[0], image).reason == "no_face"]
+        compare("compact, a still of clutter with no face", compact, [(owners[0], image) for image in faceless])
+        compare("compact, fresh, beside the peer at full frame size", compact, claims[::3], OpenCv(sface, None))
         if find_spec("dlib"):
-            compare("light, fresh, beside dlib", light, claims[::15], Dlib())
+            compare("compact, fresh, beside dlib", compact, claims[::15], Dlib())
+
+
+def experts(folder):
+    """The network alone is timed inside a model that has no other expert."""
+    starter = Weights.starter("compact")
+    alone = Model(model_bytes(Weights([starter.network], replace(starter.about, fusion=(1.0,)))))
+    compact, neural = Model(folder / "compact.onnx"), Model(folder / "neural.onnx")
+    stages = {"the network": (alone, alone.best), "compact": (compact, compact.best), "SFace": (neural, neural.best)}
+    faces = [detector_of(compact).nearest(read_image(paths[0])) for paths in CALTECH.values()] * 20
+    work = [lambda face, m=model, s=stage: m.embed(s, pictures_for(s, face)) for model, stage in stages.values()]
+    for face in faces:
+        face.without_frame()  # Cuts each view once, so that cutting is not timed.
+    costs = raced(work, faces)
+    with table("An aligned face to its vector", "Experts", "ms", "SFace costs") as row:
+        for label, cost in zip(stages, costs, strict=True):
+            row(label, cost, f"{costs[-1] / cost:.0f}x")
 
 
 def big_photo(folder):
@@ -112,7 +136,7 @@ def big_photo(folder):
 
 
 def api(folder):
-    few, many = (enrolled(folder, "light", list(CALTECH)[:10], store) for store in ("few.db", "many.db"))
+    few, many = (enrolled(folder, "compact", list(CALTECH)[:10], store) for store in ("few.db", "many.db"))
     add_strangers(many, 9990)
     images = [read_image(path) for paths in list(CALTECH.values())[:10] for path in paths[5:]]
     with table("Python API", "Work", "ms") as row:
@@ -132,17 +156,19 @@ def api(folder):
         clip = DATA / "clips" / "b" / "milk.mkv"
         row("enroll from a clip of 51 frames", mean_ms(lambda _: few.enroll("b", clip), range(3)))
         row("attempt on a clip, no liveness", mean_ms(lambda _: few.attempt("b", clip, liveness=False), range(5)))
-        row("open a Verifier", mean_ms(lambda _: Verifier(folder / "light.onnx", folder / "few.db").close(), range(5)))
+        row(
+            "open a Verifier", mean_ms(lambda _: Verifier(folder / "compact.onnx", folder / "few.db").close(), range(5))
+        )
 
 
 def cli(folder):
     for package in ("edgeface", "runtime"):  # As pip does, but not for an editable install.
         compileall.compile_dir(ROOT / package, quiet=2)
-    for model, store, extra in (("light", "cli.db", 0), ("neural", "cli.db", 0), ("light", "long.db", 9990)):
+    for model, store, extra in (("compact", "cli.db", 0), ("neural", "cli.db", 0), ("compact", "long.db", 9990)):
         with enrolled(folder, model, list(CALTECH)[:10], store) as door:
             add_strangers(door, extra)
 
-    def command(*arguments, model="light", store="cli.db"):
+    def command(*arguments, model="compact", store="cli.db"):
         return [EDGEFACE, *arguments, "--model", folder / f"{model}.onnx", "--store", folder / store]
 
     def runner(arguments):
@@ -196,7 +222,7 @@ def load_of(arguments, seconds=15, then=None):
 
 def serve(folder):
     clip = frames_of(DATA / "clips" / "b" / "milk.mkv")
-    with Verifier(folder / "light.onnx", folder / "serve.db") as door:
+    with Verifier(folder / "compact.onnx", folder / "serve.db") as door:
         door.enroll("b", clip[::10])
     rng, wall = np.random.default_rng(0), cv2.resize(clip[0][:180, 400:], (640, 480))
     empty = [np.clip(wall + rng.normal(0, 3, wall.shape), 0, 255).astype(np.uint8) for _ in range(10)]
@@ -217,7 +243,7 @@ def serve(folder):
         ):
             with MjpegServer(scene, fps=10) as camera:
                 (folder / "door.toml").write_text(
-                    f'model = "light.onnx"\nstore = "serve.db"\ncamera = "{camera.url}"\n{settings}'
+                    f'model = "compact.onnx"\nstore = "serve.db"\ncamera = "{camera.url}"\n{settings}'
                 )
                 decoding = load_of([sys.executable, "-c", _DECODE_ONLY, camera.url])[0]
                 load, peak, answer = load_of([EDGEFACE, "serve", "--config", folder / "door.toml"], then=then)
@@ -226,7 +252,7 @@ def serve(folder):
 
 def train(folder):
     environment = {key: value for key, value in os.environ.items() if key != "OPENBLAS_NUM_THREADS"}
-    out, light, tenth = folder / "out.onnx", folder / "light.onnx", folder / "tenth"
+    out, compact, tenth = folder / "out.onnx", folder / "compact.onnx", folder / "tenth"
     for person in sorted((DATA / "lfw").iterdir())[::10]:
         shutil.copytree(person, tenth / person.name, copy_function=os.symlink)
     with table("Workstation, every core", "Command", "Seconds", "Peak MB") as row:
@@ -238,12 +264,12 @@ def train(folder):
             "train on lfw": ["train", DATA / "lfw", "-o", out],
             "evaluate on caltech, with a report": [
                 "evaluate",
-                light,
+                compact,
                 DATA / "caltech",
                 "--report",
                 folder / "report.html",
             ],
-            "evaluate on lfw": ["evaluate", light, DATA / "lfw"],
+            "evaluate on lfw": ["evaluate", compact, DATA / "lfw"],
         }.items():
             start, peak = time.perf_counter(), 0
             quiet = subprocess.DEVNULL
@@ -262,6 +288,6 @@ if __name__ == "__main__":
     cv2.setNumThreads(1)
     print(f"{platform.machine()}, onnxruntime {onnxruntime.__version__}, OpenCV {cv2.__version__}")
     with workshop() as place:
-        for part in (frames, api, cli, serve, train):
+        for part in (frames, experts, api, cli, serve, train):
             if part.__name__ in (sys.argv[1:] or [part.__name__]):
                 part(place)

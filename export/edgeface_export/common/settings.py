@@ -15,6 +15,7 @@ WHOLE_FACE: Box = (0, 0, PAPERS.height, PAPERS.width)
 REGIONS: dict[str, Box] = {"forehead": (20, 27, 28, 76), "nose": (58, 43, 44, 44), "left_eye": (38, 14, 34, 46)}
 EYES: Box = (36, 12, 40, 106)
 NOSE: Box = (62, 39, 44, 52)
+_TAKEN_NAMES = ("cfifc", "texture", "network", "fused", "neural")
 
 
 def _check_box(box: Box, key: str) -> None:
@@ -35,7 +36,11 @@ class RegionSettings(Checked, frozen=True):
         require(0 <= self.exponent <= 2, "exponent", "must be from 0 to 2")
         require(self.boxes, "boxes", "must name at least one region")
         for name, box in self.boxes.items():
-            require(name not in ("cfifc", "texture", "fused", "neural"), f"boxes.{name}", "is another expert's name")
+            require(
+                name not in _TAKEN_NAMES,
+                f"boxes.{name}",
+                "is another expert's name",
+            )
             _check_box(box, f"boxes.{name}")
             require(box[2] * box[3] >= self.components + self.dropped, f"boxes.{name}", "has too few pixels")
 

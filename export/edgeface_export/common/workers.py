@@ -6,9 +6,9 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
@@ -25,12 +25,18 @@ class _ToLog(io.StringIO):
         return len(text)
 
 
-def _with_progress(results: Iterable[R], total: int, doing: str) -> Iterable[R]:
+def progress_bar(doing: str, total: int, done: int = 0, items: Iterable[Any] | None = None) -> tqdm[Any]:
     """A bar on a terminal, and otherwise a line in the log now and then."""
     if (sys.stderr and sys.stderr.isatty()) and log.isEnabledFor(logging.INFO):
-        return tqdm(results, doing, total, leave=False)
-    line = "{desc}: {n} of {total}"
-    return tqdm(results, doing, total, file=_ToLog(), bar_format=line, delay=_LOG_SECONDS, mininterval=_LOG_SECONDS)
+        return tqdm(items, doing, total, leave=False, initial=done)
+    line = "{desc}: {n} of {total}{postfix}, {remaining} left"
+    return tqdm(
+        items, doing, total, file=_ToLog(), bar_format=line, delay=_LOG_SECONDS, mininterval=_LOG_SECONDS, initial=done
+    )
+
+
+def with_progress(items: Sequence[T], doing: str) -> Iterable[T]:
+    return progress_bar(doing, len(items), items=items)
 
 
 def in_threads(work: Callable[[T], R], items: Iterable[T], doing: str = "") -> Iterator[R]:
@@ -39,6 +45,6 @@ def in_threads(work: Callable[[T], R], items: Iterable[T], doing: str = "") -> I
     pool = ThreadPoolExecutor(os.cpu_count())
     try:
         results = pool.map(work, listed)
-        yield from _with_progress(results, len(listed), doing) if doing else results
+        yield from progress_bar(doing, len(listed), items=results) if doing else results
     finally:
         pool.shutdown(cancel_futures=True)

@@ -23,6 +23,7 @@ class GroupRates:
     people: int
     pictures: int
     failures_to_find: int
+    unclear_faces: int
     genuine_pairs: int
     impostor_pairs: int
     false_rejections: int
@@ -38,14 +39,15 @@ def _accept_rate(pairs: Outcomes, kind: str) -> Figure:
     return accepted_share(pairs.accepted, pairs.first_person, pairs.second_person)
 
 
-def _group_rates(pairs: Outcomes, pictures: Array, faceless: Array) -> GroupRates:
-    """`pictures` and `faceless` hold a count for each member."""
+def _group_rates(pairs: Outcomes, pictures: Array, faceless: Array, unclear: Array) -> GroupRates:
+    """The arrays hold a count for each member."""
     genuine, impostors = pairs.only(pairs.same), pairs.only(~pairs.same)
     couples = count_couples(impostors.first_person, impostors.second_person)
     return GroupRates(
         people=int((pictures > 0).sum()),
         pictures=int(pictures.sum()),
         failures_to_find=int(faceless.sum()),
+        unclear_faces=int(unclear.sum()),
         genuine_pairs=len(genuine.accepted),
         impostor_pairs=len(impostors.accepted),
         false_rejections=int((~genuine.accepted).sum()),
@@ -69,5 +71,6 @@ def rates_by_group(compared: Comparisons, group_of: dict[str, str]) -> dict[str,
     rates = {}
     for group, number in number_of.items():
         members = numbers == number
-        rates[group] = _group_rates(within.only(pair_numbers == number), pictures[members], compared.faceless[members])
+        counts = pictures[members], compared.faceless[members], compared.unclear[members]
+        rates[group] = _group_rates(within.only(pair_numbers == number), *counts)
     return dict(sorted(rates.items(), key=lambda item: -item[1].people))

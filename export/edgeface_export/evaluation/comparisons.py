@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -18,10 +18,11 @@ from edgeface_runtime.common.arrays import Array
 from edgeface_runtime.common.errors import DataError
 from edgeface_runtime.common.files import PathLike, replacing
 from edgeface_runtime.common.names import spreadsheet_text
+from edgeface_runtime.matching.probe import Probe
 from edgeface_runtime.media.folders import Folder, people_in
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.vision.alignment import PAPERS
-from edgeface_runtime.vision.embedding import detector_of, embed
+from edgeface_runtime.vision.embedding import detector_of
 from edgeface_runtime.vision.face import Face
 from edgeface_runtime.vision.face_set import FaceSet
 
@@ -84,6 +85,8 @@ class Comparisons:
     accepted: Array
     #: For each person, how many of their pictures have no usable face.
     faceless: Array
+    #: And how many have a face that is scored here, though a door would refuse it as unclear.
+    unclear: Array
 
     @property
     def deciding(self) -> str:
@@ -134,12 +137,14 @@ class _Embedding:
 
     def __init__(self, model: Model) -> None:
         self._model, self._lock = model, threading.Lock()
+        self._layout = [("vector", np.float32, model.size), ("clear", bool)]
         self.crop_sum = np.zeros(PAPERS.shape)
 
     def __call__(self, face: Face) -> Array:
         with self._lock:
             self.crop_sum += face.crop
-        return embed(self._model, face)
+        probe = Probe(self._model, face)
+        return np.array((probe.whole_vector(), probe.is_clear), self._layout)
 
 
 def _only_listed(folder: Folder, pairs: list[ListedPair]) -> Folder:
@@ -208,7 +213,9 @@ def select_pictures(root: PathLike, pairs: PathLike | None = None) -> Selection:
 def compare_pictures(model: Model, selection: Selection, enrolled: int = 1) -> Comparisons:
     root, folder, listed = selection.root, selection.folder, selection.listed
     embedding = _Embedding(model)
-    faces = read_subjects(folder, detector_of(model), embedding)
+    found = read_subjects(folder, detector_of(model), embedding)
+    faces = replace(found, data=np.ascontiguousarray(found.data["vector"]))
+    unclear = np.bincount(found.people[~found.data["clear"]], minlength=len(found.names))
 
     if listed:
         protocol = _listed_pairs(faces, folder, root, listed)
@@ -223,4 +230,4 @@ def compare_pictures(model: Model, selection: Selection, enrolled: int = 1) -> C
     deciding = list(scores.values())[-1]
     mean_face = embedding.crop_sum / len(faces.paths)
     accepted = deciding >= model.best.default_threshold
-    return Comparisons(faces, mean_face, protocol, scores, accepted, _count_faceless(faces, folder))
+    return Comparisons(faces, mean_face, protocol, scores, accepted, _count_faceless(faces, folder), unclear)

@@ -33,6 +33,8 @@ class Evaluation:
     genuine_pairs: int
     impostor_pairs: int
     failures_to_find: int
+    #: They are scored with the others, though a door would refuse them.
+    unclear_faces: int
     accept_at_far: dict[str, Figure]
     equal_error_rate: Figure
     thresholds: dict[str, float]
@@ -52,11 +54,12 @@ class Evaluation:
     unmatched_rows: list[UnmatchedRow]
 
     def headline(self) -> list[tuple[str, str]]:
-        thresholds = ", ".join(f"{name} {value:.3f}" for name, value in self.thresholds.items())
+        thresholds = ", ".join(f"{value:.3f}" for value in self.thresholds.values())
         rows: list[tuple[str, object]] = [
             ("People, pictures", f"{self.people}, {self.pictures}"),
             ("Pairs: same person, different", f"{self.genuine_pairs}, {self.impostor_pairs}"),
             ("Failures to find a face", self.failures_to_find),
+            ("Unclear faces, scored all the same", self.unclear_faces),
             *((f"Accepted at {far} FAR", figure) for far, figure in self.accept_at_far.items()),
             ("Equal error rate", self.equal_error_rate),
             ("The model's own threshold", thresholds),
@@ -127,6 +130,7 @@ def summarise(model: Model, compared: Comparisons, groups: Groups) -> Evaluation
         genuine_pairs=int(same.sum()),
         impostor_pairs=int((~same).sum()),
         failures_to_find=len(faces.faceless),
+        unclear_faces=int(compared.unclear.sum()),
         accept_at_far=accept_at_far,
         equal_error_rate=figures.equal_error_rate,
         thresholds={model.best.name: model.best.default_threshold},

@@ -28,6 +28,7 @@ def _group_row(group: str, rates: GroupRates) -> list[object]:
         rates.people,
         rates.pictures,
         rates.failures_to_find,
+        rates.unclear_faces,
         f"{rates.genuine_pairs}, {rates.impostor_pairs}",
         rates.accept_at_threshold,
         rates.far_at_threshold,
@@ -35,7 +36,7 @@ def _group_row(group: str, rates: GroupRates) -> list[object]:
 
 
 def group_tables(result: Evaluation) -> list[Table]:
-    header = ["Group", "People", "Pictures", "No face", "Pairs: same, different", "Owners accepted", "FAR within"]
+    header = ["Group", "People", "Pictures", "No face", "Unclear", "Pairs: same, different", "Owners accepted", "FAR"]
     return [
         Table(f"By {grouping}", header, [_group_row(group, rates) for group, rates in groups.items()])
         for grouping, groups in result.groups.items()

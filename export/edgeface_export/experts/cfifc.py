@@ -10,14 +10,14 @@ from spox import Var
 from edgeface_export.common.settings import WHOLE_FACE, Settings, thinned
 from edgeface_export.estimators import DCTFeatures, ImprovedLDA
 from edgeface_export.estimators.dct import dct_basis
-from edgeface_export.experts.expert import Expert
+from edgeface_export.experts.expert import Expert, FittedExpert
 from edgeface_export.graph.front import REDUCED_STEP, Front, equaliser
 from edgeface_export.graph.ops import as_float, floats
 from edgeface_runtime.common.arrays import Array
 from edgeface_runtime.model.metadata import Box
 
 
-class Cfifc(Expert):
+class Cfifc(FittedExpert):
     """The three DCTs are the diagonal blocks of `down @ face @ across`. The scaler and I-LDA fold into one matrix."""
 
     kind = "cfifc"

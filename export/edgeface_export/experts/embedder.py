@@ -7,6 +7,7 @@ import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -15,6 +16,7 @@ import spox.opset.ai.onnx.v17 as op
 from onnx import numpy_helper
 from spox import Var
 
+from edgeface_export.common.workers import in_threads
 from edgeface_export.experts.expert import fingerprint
 from edgeface_export.graph.assemble import ARCFACE_INPUT
 from edgeface_export.graph.embedder import plain_graph
@@ -51,7 +53,7 @@ def fetch_sface() -> Path:
     import huggingface_hub as hub
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    by_hand = f"download {SFACE_FILE} from huggingface.co/{SFACE_REPO} and pass it as --neural FILE"
+    by_hand = f"download {SFACE_FILE} from huggingface.co/{SFACE_REPO} and give that file in place of `sface`"
     path = hub.try_to_load_from_cache(SFACE_REPO, SFACE_FILE)
     if not isinstance(path, str):
         try:
@@ -74,13 +76,14 @@ class Embedder:
     def __init__(self, source: PathLike, scaling: Scaling | None = None) -> None:
         path = fetch_sface() if source == "sface" else Path(source)
         if not os.path.isfile(path):
-            raise ModelError(f"{path}: no such file; --neural takes `sface` or an ONNX file")
+            raise ModelError(f"{path}: no such file; an embedder is `sface` or an ONNX file")
         self.scaling = scaling or Scaling()
         try:
-            original = onnx.load(path, format="protobuf")
+            self._original = original = onnx.load(path, format="protobuf")
             self._model = plain_graph(original)
+            self._session = self._open_alone()
             #: The answer to a fixed picture. It tells SFace, in any of its files, from other embedders.
-            self.signature = self._run_alone(_test_card())
+            self.signature = unit(self.vector(_test_card()))
         except Exception as error:  # onnx, spox and onnxruntime each have their own.
             cause = " ".join(str(error).split())[:200]
             raise ModelError(f"{path}: not an ONNX embedder with one 1x3x112x112 float input ({cause})") from None
@@ -90,14 +93,29 @@ class Embedder:
         self.arrays["/scaling"] = np.array([self.scaling.mean, self.scaling.std, self.scaling.bgr], np.float64)
         self.arrays["/nodes"] = np.frombuffer(b"".join(n.SerializeToString() for n in original.graph.node), np.uint8)
 
-    def _run_alone(self, picture: Array) -> Array:
+    def _open_alone(self) -> Any:
         batch = spox.argument(spox.Tensor(np.uint8, (1, *ARCFACE.shape)))
         alone = spox.build({"picture": batch}, {"vector": self.graph(batch)})
         alone.ir_version = self._model.ir_version
-        (vectors,) = open_session(alone.SerializeToString()).run(None, {"picture": picture[None]})
-        return unit(vectors[0])
+        return open_session(alone.SerializeToString())
 
-    def info(self, aligned: bool) -> ExpertInfo:
+    def vector(self, picture: Array) -> Array:
+        """Of one aligned RGB picture, at the embedder's own length."""
+        vector: Array = self._session.run(None, {"picture": picture[None]})[0][0]
+        return vector
+
+    def vectors(self, pictures: Array) -> Array:
+        return np.array(list(in_threads(self.vector, pictures)))
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(_NAME, self.arrays, aligned=False)
+
+    def plain(self) -> onnx.ModelProto:
+        """Its own operators, with float32 weights."""
+        return plain_graph(self._original, tuned=False)
+
+    def info(self, aligned: bool, common: tuple[float, ...]) -> ExpertInfo:
         """Its entry in the model's metadata. It is a stage of its own, and no part of the fusion."""
         return ExpertInfo(
             name=_NAME,
@@ -107,6 +125,7 @@ class Embedder:
             stage=_NAME,
             input=ARCFACE_INPUT,
             alignment="arcface",
+            common=common,
         )
 
     def graph(self, picture: Var) -> Var:

@@ -19,6 +19,10 @@ from edgeface_export.graph.ops import as_float, floats, unit_rows
 from edgeface_runtime.common.arrays import Array
 from edgeface_runtime.model.metadata import ALIGNMENT_VERSION, Box, ExpertInfo
 
+#: Whole-number weights have 7 bits. With 8, AVX2's paired uint8 x int8 products would saturate, and x86 would disagree
+#: with ARM.
+LARGEST_WEIGHT = 63
+
 
 def fingerprint(kind: str, arrays: dict[str, Array], aligned: bool) -> str:
     """Changes when stored vectors would no longer compare: never with the graph's bytes or a threshold."""
@@ -38,15 +42,6 @@ class Expert(ABC):
     #: Whether the vector ends in an offset that is taken off its scores.
     offset: ClassVar[bool] = False
 
-    @classmethod
-    @abstractmethod
-    def fit(cls, crops: Array, rows: Array, people: Array, settings: Settings, reduced: bool) -> list[Expert]:
-        """Fit on `crops[rows]`, which show `people`. `reduced` trades exactness for speed."""
-
-    @classmethod
-    def pictures_needed(cls, settings: Settings) -> int:
-        return 0
-
     @abstractmethod
     def graph(self, front: Front) -> Var:
         """The vectors, N x size."""
@@ -60,7 +55,7 @@ class Expert(ABC):
         return {}
 
     def info(self, weight: float, aligned: bool, settings: Settings) -> ExpertInfo:
-        """Its entry in the model's metadata. Fitted experts read the papers' crop, and are fused into one stage."""
+        """Its entry in the model's metadata. These experts read the papers' crop, and are fused into one stage."""
         return ExpertInfo(
             name=self.name,
             size=self.size,
@@ -73,20 +68,33 @@ class Expert(ABC):
             regions=self.regions(settings),
         )
 
-    def _project(self, features: Var) -> Var:
-        """Unit vectors from features, which are uint8 if the matrix is int8."""
+    def _linear(self, features: Var) -> Var:
+        """The features are uint8 if the matrix is int8."""
         matrix, bias = self.arrays["matrix"], floats(self.arrays["bias"])
         if matrix.dtype != np.int8:
-            return unit_rows(op.gemm(as_float(features), floats(matrix), bias))
+            return op.gemm(as_float(features), floats(matrix), bias)
         products = as_float(op.matmul_integer(features, op.const(np.ascontiguousarray(matrix))))
-        return unit_rows(op.add(op.mul(products, floats(self.arrays["scale"])), bias))
+        return op.add(op.mul(products, floats(self.arrays["scale"])), bias)
+
+    def _project(self, features: Var) -> Var:
+        return unit_rows(self._linear(features))
+
+
+class FittedExpert(Expert):
+    """One that `train` fits on labelled faces."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, crops: Array, rows: Array, people: Array, settings: Settings, reduced: bool) -> list[Expert]:
+        """Fit on `crops[rows]`, which show `people`. `reduced` trades exactness for speed."""
+
+    @classmethod
+    def pictures_needed(cls, settings: Settings) -> int:
+        return 0
 
 
 def integer_map(matrix: Array, mean: Array) -> dict[str, Array]:
-    """The arrays of (features - mean) @ matrix with 7-bit weights: a quarter of the memory to read for each face.
-
-    With 8 bits, AVX2's paired uint8 x int8 products would saturate, and x86 would disagree with ARM.
-    """
-    scale = np.abs(matrix).max(axis=0).astype(np.float64) / 63
+    """The arrays of (features - mean) @ matrix in whole numbers: a quarter of the memory to read for each face."""
+    scale = np.abs(matrix).max(axis=0).astype(np.float64) / LARGEST_WEIGHT
     whole = np.round(matrix / scale).astype(np.int8)
     return {"matrix": whole, "scale": scale.astype(np.float32), "bias": (-mean @ (whole * scale)).astype(np.float32)}

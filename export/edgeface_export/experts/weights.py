@@ -15,14 +15,15 @@ import numpy as np
 
 from edgeface_export.common.settings import Settings
 from edgeface_export.experts.expert import Expert
+from edgeface_export.experts.network import Network
 from edgeface_export.experts.recipes import KINDS
 from edgeface_runtime.common.errors import ModelError
 from edgeface_runtime.common.files import PathLike, write_whole
 from edgeface_runtime.common.validation import Checked, Finite, parse, require
 from edgeface_runtime.model.thresholds import Thresholds
 
-FORMAT = 1
-STARTER = Path(__file__).parent.parent / "data" / "starter.npz"
+FORMAT = 2
+DATA = Path(__file__).parent.parent / "data"
 _MAX_BYTES = 1 << 30
 
 
@@ -38,12 +39,20 @@ class Description(Checked, frozen=True):
     training: dict[str, Any] = msgspec.field(default_factory=dict)
 
 
+def starter_path(recipe: str) -> Path:
+    return DATA / f"{recipe}.npz"
+
+
 @dataclass(frozen=True)
 class Weights:
     experts: list[Expert]
     about: Description
     #: Digests of the training pictures.
     seen: frozenset[str] = frozenset()
+
+    @property
+    def network(self) -> Network | None:
+        return next((expert for expert in self.experts if isinstance(expert, Network)), None)
 
     def describing(self, **changes: Any) -> Weights:
         return replace(self, about=msgspec.structs.replace(self.about, **changes))
@@ -64,12 +73,18 @@ class Weights:
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
             for name, array in arrays.items():
-                with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:  # No time stamp, unlike np.savez.
+                entry = zipfile.ZipInfo(f"{name}.npy")  # No time stamp, unlike np.savez.
+                entry.compress_type = zipfile.ZIP_DEFLATED
+                with archive.open(entry, "w") as member:
                     np.save(member, array, allow_pickle=False)
         write_whole(path, buffer.getvalue())
 
     @classmethod
-    def load(cls, path: PathLike = STARTER) -> Weights:
+    def starter(cls, recipe: str) -> Weights:
+        return cls.load(starter_path(recipe))
+
+    @classmethod
+    def load(cls, path: PathLike) -> Weights:
         try:
             return cls._read(path)
         except ModelError:

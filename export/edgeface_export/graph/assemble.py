@@ -18,6 +18,7 @@ from edgeface_runtime.vision.alignment import ARCFACE, PAPERS
 from edgeface_runtime.vision.mtcnn import ONET_INPUT, ONET_SIDE, PNET_INPUT, RNET_INPUT, RNET_SIDE, Mtcnn
 
 CROP_INPUT, ARCFACE_INPUT = "crop", "portrait"
+_OUTPUTS = ("found", "vectors", "scores", "expert_scores", "confidence")
 #: The shape of one item of each picture input. An input that holds no item skips its part of the graph.
 _PICTURE_INPUTS: dict[str, tuple[str | int, ...]] = {
     PNET_INPUT: ("scene_height", "scene_width"),
@@ -43,12 +44,17 @@ def _found(inputs: dict[str, Var]) -> Var:
     return branch(filled(inputs[ONET_INPUT]), lambda: [mtcnn.classify("onet", inputs[ONET_INPUT])], proposals)[0]
 
 
+def _without(directions: Var, rows: Var) -> Var:
+    return op.sub(rows, op.matmul(op.gemm(rows, directions, transB=1), directions))
+
+
 def _scores(probes: Var, templates: Var, metadata: Metadata) -> Sequence[Var]:
     """Each expert's cosine less both offsets, N x E x M, and their weighted sum, N x M."""
-    directions, offsets = np.zeros((2, len(metadata.experts), metadata.columns[-1].stop))
+    directions, offsets, common = np.zeros((3, len(metadata.experts), metadata.columns[-1].stop))
     for row, (expert, columns) in enumerate(zip(metadata.experts, metadata.columns, strict=True)):
         directions[row, columns.start : columns.stop - expert.offset] = 1
         offsets[row, columns.stop - 1] = expert.offset
+        common[row, columns.start : columns.start + len(expert.common)] = expert.common
     mask, picker = floats(directions), floats(offsets)
 
     def by_expert(matrix: Var, rows: Var) -> Var:
@@ -57,6 +63,8 @@ def _scores(probes: Var, templates: Var, metadata: Metadata) -> Sequence[Var]:
     def lengths(squares: Var) -> Var:
         return op.sqrt(op.add(squares, floats(1e-20)))
 
+    if common.any():
+        probes, templates = (_without(floats(common), rows) for rows in (probes, templates))
     parts = op.mul(op.unsqueeze(probes, ints(1)), mask)
     parts = op.div(parts, lengths(op.reduce_sum(op.mul(parts, parts), ints(2))))
     template_lengths = lengths(by_expert(mask, op.mul(templates, templates)))
@@ -81,7 +89,10 @@ def detector_alone() -> Mtcnn:
 
 
 def assemble(
-    metadata: Metadata, experts: Sequence[Callable[[Front], Var]], embedder: Callable[[Var], Var] | None
+    metadata: Metadata,
+    experts: Sequence[Callable[[Front], Var]],
+    confidence: Callable[[Front], Var] | None,
+    embedder: Callable[[Var], Var] | None,
 ) -> onnx.ModelProto:
     size, fused_size = metadata.columns[-1].stop, stages_of(metadata)[0].size
     inputs = _picture_inputs()
@@ -92,31 +103,33 @@ def assemble(
     def fused_experts() -> Sequence[Var]:
         front = Front(inputs[CROP_INPUT])
         joined = op.concat([expert(front) for expert in experts], axis=1)
-        return [op.pad(joined, ints(0, 0, 0, size - fused_size)) if embedder else joined]
+        vectors = op.pad(joined, ints(0, 0, 0, size - fused_size)) if embedder else joined
+        return [vectors, confidence(front) if confidence else _nothing(1)]
 
     def embedded_or_given() -> Sequence[Var]:
         if not embedder:
-            return [op.identity(inputs["probes"])]
-        return branch(
+            return [op.identity(inputs["probes"]), _nothing(1)]
+        (vectors,) = branch(
             filled(inputs[ARCFACE_INPUT]),
             lambda: [op.pad(unit_rows(embedder(inputs[ARCFACE_INPUT])), ints(0, fused_size, 0, 0))],
             lambda: [op.identity(inputs["probes"])],
         )
+        return [vectors, _nothing(1)]
 
     def recognise() -> Sequence[Var]:
-        (vectors,) = branch(filled(inputs[CROP_INPUT]), fused_experts, embedded_or_given)
+        vectors, confidences = branch(filled(inputs[CROP_INPUT]), fused_experts, embedded_or_given)
         scores = branch(
             filled(inputs["templates"]),
             lambda: _scores(vectors, inputs["templates"], metadata),
             lambda: [_nothing(2), _nothing(3)],
         )
-        return [_nothing(2), vectors, *scores]
+        return [_nothing(2), vectors, *scores, confidences]
 
-    results = branch(
-        filled(inputs[PNET_INPUT], inputs[RNET_INPUT], inputs[ONET_INPUT]),
-        lambda: [_nothing(2) if metadata.aligned else _found(inputs), _nothing(2, size), _nothing(2), _nothing(3)],
-        recognise,
-    )
-    model = build(inputs, dict(zip(("found", "vectors", "scores", "expert_scores"), results, strict=True)))
+    def detect() -> Sequence[Var]:
+        found = _nothing(2) if metadata.aligned else _found(inputs)
+        return [found, _nothing(2, size), _nothing(2), _nothing(3), _nothing(1)]
+
+    results = branch(filled(inputs[PNET_INPUT], inputs[RNET_INPUT], inputs[ONET_INPUT]), detect, recognise)
+    model = build(inputs, dict(zip(_OUTPUTS, results, strict=True)))
     model.producer_name = "edgeface"
     return model

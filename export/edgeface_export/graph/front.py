@@ -25,17 +25,19 @@ class Front:
     """Each front end enters the graph once, and only if an expert asks for it."""
 
     def __init__(self, crops: Var) -> None:
-        self._crops = crops
+        self.crops = crops
         self._equalised: dict[int, Var] = {}
+        #: The compact network's outputs, which give both its vector and the confidence.
+        self.network: Var | None = None
 
     def equalised(self, step: int = 1) -> Var:
         if step not in self._equalised:
-            self._equalised[step] = equalise(self._crops, step)
+            self._equalised[step] = equalise(self.crops, step)
         return self._equalised[step]
 
     @cached_property
     def texture(self) -> Var:
-        return texture(self._crops)
+        return texture(self.crops)
 
 
 class CropGraph:

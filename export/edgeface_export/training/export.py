@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from edgeface_export.experts.embedder import Embedder, Scaling
-from edgeface_export.experts.weights import STARTER, Weights
+from edgeface_export.experts.recipes import DEFAULT_RECIPE, STARTERS
+from edgeface_export.experts.weights import Weights
 from edgeface_export.training import thresholds
 from edgeface_export.training.model_file import NeuralStage, model_bytes
+from edgeface_runtime.common.errors import EdgefaceError
 from edgeface_runtime.common.files import PathLike, check_outputs, write_whole
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.model.thresholds import DEFAULT_FAR, check_far
@@ -35,19 +37,28 @@ def export(
     weights: PathLike | None = None,
     output: PathLike = "door.onnx",
     *,
+    recipe: str | None = None,
     neural: PathLike | None = None,
     far: float = DEFAULT_FAR,
     scaling: Scaling | None = None,
 ) -> Exported:
-    """Make a model from a weights file, or from the starter weights."""
+    """Make a model from a weights file, or from the starter weights of a recipe."""
     check_far(far)
     check_outputs([output], [weights, neural])
-    loaded = Weights.load(weights or STARTER)
-    stage = None
-    if neural:
-        embedder = Embedder(neural, scaling)
-        stage = NeuralStage(embedder, thresholds.for_embedder(embedder))
+    loaded = _weights(weights, recipe)
+    stage = thresholds.neural_stage(Embedder(neural, scaling)) if neural else None
     return write_model(output, loaded, far, stage, skipped=[])
+
+
+def _weights(path: PathLike | None, recipe: str | None) -> Weights:
+    if not path:
+        if recipe is not None and recipe not in STARTERS:
+            raise EdgefaceError(f"the starters are {' and '.join(STARTERS)}; `edgeface train` makes other recipes")
+        return Weights.starter(recipe or DEFAULT_RECIPE)
+    weights = Weights.load(path)
+    if recipe not in (None, weights.about.recipe):
+        raise EdgefaceError(f"{path} holds the recipe {weights.about.recipe}, not {recipe}; leave --recipe out")
+    return weights
 
 
 def write_model(

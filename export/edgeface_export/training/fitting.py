@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +27,7 @@ _MIN_PEOPLE = 10
 _FOLDS = 4
 #: One fold is enough for a fusion from this many people on. With fewer, every person is held out once.
 ENOUGH_HELD_OUT, _MOST_HELD_OUT = 100, 300
-#: The shares of the weight that the light recipe tries to move to its best expert.
+#: The shares of the weight that a recipe may move to its best expert.
 _SHARES = (0, 0.25, 0.5, 0.75, 0.875)
 #: A smaller difference in accepted pairs is chance.
 _NOISE = 0.005
@@ -39,21 +40,33 @@ class Fit:
     held_out: list[HeldOut]
 
 
-def fit_all(faces: FaceSet, rows: Array, recipe: str, settings: Settings, aligned: bool = False) -> Fit:
-    """Fusion and thresholds from held-out people, then the experts once more on everyone."""
-    folds = hold_out(faces, rows, recipe, settings)
+def fit_all(
+    faces: FaceSet, rows: Array, recipe: str, settings: Settings, aligned: bool = False, start: Weights | None = None
+) -> Fit:
+    """Fusion and thresholds from held-out people, then the experts once more on everyone.
+
+    The network of `start` joins the experts as it is, and nobody whom those weights have seen is held out.
+    """
+    kept = [start.network] if start and start.network else []
+    seen = start.seen if start and kept else frozenset()
+    folds = hold_out(faces, rows, recipe, settings, kept, people_in_pictures(faces, seen))
     pairs = all_pairs(folds)
     fusion = fit_fusion(pairs, recipe, settings.fusion)
+    choice = f"fitted {'every expert but the network' if kept else 'every expert'} on the given pictures"
     about = Description(
         recipe=recipe,
         aligned=aligned,
         settings=settings,
         fusion=tuple(fusion.tolist()),
         thresholds=evidence_of_all(folds, fusion).thresholds(),
-        training=training_facts("fitted every expert on the given pictures", faces, rows, pairs, fusion),
+        training=training_facts(choice, faces, rows, pairs, fusion),
     )
-    experts = fit_experts(faces, rows, recipe, settings)
-    return Fit(Weights(experts, about, frozenset(faces.digests[row] for row in rows)), folds)
+    experts = [*fit_experts(faces, rows, recipe, settings), *kept]
+    return Fit(Weights(experts, about, seen.union(faces.digests[row] for row in rows)), folds)
+
+
+def people_in_pictures(faces: FaceSet, digests: frozenset[str]) -> Array:
+    return np.unique(faces.people[[digest in digests for digest in faces.digests]])
 
 
 def training_facts(choice: str, faces: FaceSet, rows: Array, pairs: Pairs, fusion: Array) -> dict[str, Any]:
@@ -76,19 +89,22 @@ def fit_experts(faces: FaceSet, rows: Array, recipe: str, settings: Settings) ->
     return experts
 
 
-def hold_out(faces: FaceSet, rows: Array, recipe: str, settings: Settings) -> list[HeldOut]:
+def hold_out(
+    faces: FaceSet, rows: Array, recipe: str, settings: Settings, kept: Sequence[Expert], known: Array
+) -> list[HeldOut]:
+    """The `kept` experts are not fitted, and have seen the `known` people."""
     folds = []
-    for people in _people_to_hold_out(faces.people[rows], recipe, settings):
+    for people in _people_to_hold_out(faces.people[rows], known, recipe, settings):
         log.info("holding out %d people for the fusion and the threshold", len(people))
         others = rows[np.isin(faces.people[rows], people, invert=True)]
-        model = measuring_model(fit_experts(faces, others, recipe, settings), settings)
+        model = measuring_model([*fit_experts(faces, others, recipe, settings), *kept], settings)
         folds.append(HeldOut.of(model, faces, rows_of(faces, rows, people)))
     return folds
 
 
-def _people_to_hold_out(people: Array, recipe: str, settings: Settings) -> list[Array]:
+def _people_to_hold_out(people: Array, known: Array, recipe: str, settings: Settings) -> list[Array]:
     """The largest folds that always leave enough pictures to fit on."""
-    candidates = np.random.default_rng(settings.seed).permutation(repeated_people(people))
+    candidates = np.random.default_rng(settings.seed).permutation(np.setdiff1d(repeated_people(people), known))
     needed = max(kind.pictures_needed(settings) for kind in RECIPES[recipe].experts)
     if len(candidates) >= _MIN_PEOPLE:
         fewest_folds, most_folds = min(_FOLDS, len(candidates) // 3), len(candidates) // 2

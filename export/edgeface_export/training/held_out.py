@@ -58,7 +58,7 @@ class HeldOut:
 
 def embed_crops(model: Model, crops: Array, rows: Array) -> Array:
     batches = (rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH))
-    return np.vstack(list(in_threads(lambda batch: model.embed(model.cheapest, crops[batch]), batches)))
+    return np.vstack(list(in_threads(lambda batch: model.embed(model.cheapest, crops[batch]).vectors, batches)))
 
 
 def all_pairs(folds: Sequence[HeldOut]) -> Pairs:

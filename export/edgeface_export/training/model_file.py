@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
 import onnx
+from spox import Var
 
 from edgeface_export.common.settings import Settings
 from edgeface_export.experts.embedder import Embedder
 from edgeface_export.experts.expert import Expert
+from edgeface_export.experts.network import LEAST_CONFIDENCE
+from edgeface_export.experts.recipes import DEFAULT_RECIPE
 from edgeface_export.experts.weights import Description, Weights
 from edgeface_export.graph.assemble import assemble
+from edgeface_export.graph.front import Front
 from edgeface_runtime.model.metadata import ALIGNMENT_VERSION, Metadata
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.model.properties import SEEN_KEY, write_metadata
@@ -26,6 +31,17 @@ UNMEASURED = Thresholds(default=_SHUT, floor=_SHUT, agree=0.0, duplicate=1.0, sp
 class NeuralStage(NamedTuple):
     embedder: Embedder
     thresholds: Thresholds = UNMEASURED
+    #: The direction that all of its vectors share in part, if that is known.
+    common: tuple[float, ...] = ()
+
+
+def _confidence_of(weights: Weights) -> Callable[[Front], Var] | None:
+    """Recipes with no network borrow the starter's, which knows only the detector's crops."""
+    if weights.about.aligned:
+        return None
+    network = weights.network or Weights.starter(DEFAULT_RECIPE).network
+    assert network
+    return network.confidence
 
 
 def model_bytes(weights: Weights, far: float = DEFAULT_FAR, neural: NeuralStage | None = None) -> bytes:
@@ -36,8 +52,9 @@ def model_bytes(weights: Weights, far: float = DEFAULT_FAR, neural: NeuralStage 
     ]
     thresholds = {experts[0].stage: about.thresholds}
     if neural:
-        experts.append(neural.embedder.info(about.aligned))
+        experts.append(neural.embedder.info(about.aligned, neural.common))
         thresholds[experts[-1].stage] = neural.thresholds
+    confidence = _confidence_of(weights)
     metadata = Metadata(
         recipe=about.recipe,
         far=far,
@@ -48,14 +65,16 @@ def model_bytes(weights: Weights, far: float = DEFAULT_FAR, neural: NeuralStage 
         thresholds=thresholds,
         settings=msgspec.to_builtins(about.settings),
         training=about.training,
+        least_confidence=LEAST_CONFIDENCE if confidence else 0.0,
     )
-    model = assemble(metadata, [expert.graph for expert in weights.experts], neural.embedder.graph if neural else None)
+    graphs = [expert.graph for expert in weights.experts]
+    model = assemble(metadata, graphs, confidence, neural.embedder.graph if neural else None)
     onnx.helper.set_model_props(model, write_metadata(metadata) | {SEEN_KEY: " ".join(sorted(weights.seen))})
     return bytes(model.SerializeToString())
 
 
 def measuring_model(experts: list[Expert], settings: Settings) -> Model:
-    """Run experts through the runtime before they have a fusion or thresholds."""
+    """Run experts on crops, through the runtime, before they have a fusion or thresholds."""
     equal_weights = (1 / len(experts),) * len(experts)
-    about = Description("unfitted", False, settings, equal_weights, UNMEASURED)
+    about = Description("unfitted", aligned=True, settings=settings, fusion=equal_weights, thresholds=UNMEASURED)
     return Model(model_bytes(Weights(experts, about)))

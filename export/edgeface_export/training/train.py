@@ -8,7 +8,7 @@ from edgeface_export.common.settings import Settings
 from edgeface_export.datasets.draws import rows_of
 from edgeface_export.datasets.folders import read_crops, read_vectors
 from edgeface_export.experts.embedder import Embedder, Scaling
-from edgeface_export.experts.recipes import RECIPES, STARTER_RECIPE
+from edgeface_export.experts.recipes import DEFAULT_RECIPE, RECIPES, STARTERS
 from edgeface_export.experts.weights import Weights
 from edgeface_export.training import thresholds
 from edgeface_export.training.adapting import Adaptation
@@ -30,7 +30,8 @@ def train(
     faces: PathLike,
     output: PathLike,
     *,
-    recipe: str = STARTER_RECIPE,
+    recipe: str | None = None,
+    network: PathLike | None = None,
     neural: PathLike | None = None,
     far: float = DEFAULT_FAR,
     same_camera: bool = False,
@@ -40,10 +41,15 @@ def train(
     scaling: Scaling | None = None,
 ) -> Exported:
     """Fit a model on a folder with one subfolder of pictures for each person."""
+    if recipe is None:
+        recipe = "light" if aligned and not network else DEFAULT_RECIPE
     if recipe not in RECIPES:
         raise EdgefaceError(f"the recipe is one of {', '.join(RECIPES)}, not {recipe!r}")
+    if aligned and RECIPES[recipe].has_network:
+        raise EdgefaceError("the compact network knows only the detector's crops, so it cannot be used with --aligned")
     check_far(far)
-    check_outputs([output, save_weights], [neural, settings])
+    check_outputs([output, save_weights], [neural, settings, network])
+    start = _start(recipe, network)
     chosen = read_toml(Settings, settings) if settings else Settings()
     _check_enough(len(people_in(faces).people), output)
     embedder = Embedder(neural, scaling) if neural else None
@@ -52,21 +58,33 @@ def train(
     rows = crops.distinct
     _check_enough(len(np.unique(crops.people[rows])), output)
     # The starter's experts and thresholds hold for the detector's crops only.
-    if recipe == STARTER_RECIPE and not aligned:
-        fit = Adaptation(crops, rows, chosen).fit()
+    if start and not aligned:
+        fit = Adaptation(start, crops, rows, chosen).fit()
     else:
         fit = fit_all(crops, rows, recipe, chosen, aligned)
     weights = _for_this_camera(fit, crops) if same_camera else fit.weights
 
     stage = None
     if embedder:
-        stage = NeuralStage(embedder, thresholds.for_embedder(embedder))
+        stage = thresholds.neural_stage(embedder)
         if same_camera or not stage.thresholds.measured:
             stage = _measured(stage, weights, crops, same_camera)
             weights = weights.having_seen(crops.digests)
     if save_weights:
         weights.save(save_weights)
     return write_model(output, weights, far, stage, crops.skipped)
+
+
+def _start(recipe: str, network: PathLike | None) -> Weights | None:
+    """The weights that training starts from, if any."""
+    if not network:
+        return Weights.starter(recipe) if recipe in STARTERS else None
+    if not RECIPES[recipe].has_network:
+        raise EdgefaceError(f"the {recipe} recipe has no network; leave out --recipe or --network")
+    weights = Weights.load(network)
+    if not weights.network:
+        raise EdgefaceError(f"{network}: these weights hold no network; `edgeface distill` makes one")
+    return weights
 
 
 def _check_enough(people: int, output: PathLike) -> None:

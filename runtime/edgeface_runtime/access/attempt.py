@@ -175,15 +175,13 @@ class Attempt:
         if self.state is State.GATHERING and self._trials == MOST_TRIALS:
             return self._rejection()
 
-        quality = Quality.of(face)
-        # A trial needs frontal frames. The liveness check needs the others too.
-        fault = quality.live_fault if self.state is State.GATHERING else quality.fault
+        frame = GoodFrame(sighting.time, Quality.of(face), Probe(self._matcher.model, face))
+        # A trial needs clear, frontal frames. The liveness check needs the others too.
+        fault = frame.fault_for_trial if self.state is State.GATHERING else frame.quality.fault
         self._prompt = REMEDIES[fault] if fault else None
         if fault:
             self._last_fault = fault
             return None
-
-        frame = GoodFrame(sighting.time, quality, Probe(self._matcher.model, face))
         return self._check_liveness(frame, self._match) if self._match else self._gather(frame)
 
     def _start_over(self) -> None:
@@ -221,6 +219,9 @@ class Attempt:
             match.check.observe(face, frame.time)
         if not (passed and link is Link.SAME and frontal):
             self._prompt = LOOK_AT_CAMERA if passed else match.check.prompt
+            return None
+        if not frame.probe.is_clear:
+            self._prompt = REMEDIES[Fault.UNCLEAR]
             return None
         return self._close(frame, match)
 

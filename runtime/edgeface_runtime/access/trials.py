@@ -7,7 +7,7 @@ from msgspec import Struct
 from edgeface_runtime.access.continuity import Continuity
 from edgeface_runtime.matching.probe import Probe
 from edgeface_runtime.vision.face import Face
-from edgeface_runtime.vision.quality import Quality
+from edgeface_runtime.vision.quality import Fault, Quality
 
 #: A trial judges this many frames, so that one lucky or unlucky frame does not decide.
 _JUDGED_FRAMES = 3
@@ -19,6 +19,10 @@ class GoodFrame(Struct, frozen=True):
     time: float
     quality: Quality
     probe: Probe
+
+    @property
+    def fault_for_trial(self) -> Fault | None:
+        return self.quality.live_fault or (None if self.probe.is_clear else Fault.UNCLEAR)
 
 
 class Trial(Struct, frozen=True):

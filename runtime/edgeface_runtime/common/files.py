@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -83,17 +84,25 @@ def write_whole(path: PathLike, content: bytes, mode: int = 0o666) -> None:
         partial.write_bytes(content)
 
 
+def read_small_file(path: PathLike) -> bytes:
+    limit = MAX_TEXT_MEGABYTES * 1_000_000
+    try:
+        with open(path, "rb") as file:
+            content = file.read(limit + 1)
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    if len(content) > limit:
+        raise ConfigError(f"{path}: larger than the limit of {MAX_TEXT_MEGABYTES} MB")
+    return content
+
+
 def read_text(path: PathLike, errors: str = "strict") -> str:
     """UTF-8, with or without a byte-order mark, and with any line ends."""
     try:
-        if os.path.getsize(path) > MAX_TEXT_MEGABYTES * 1e6:
-            raise ConfigError(f"{path}: larger than the limit of {MAX_TEXT_MEGABYTES} MB")
-        return Path(path).read_text(encoding="utf-8-sig", errors=errors)
+        return io.TextIOWrapper(io.BytesIO(read_small_file(path)), "utf-8-sig", errors).read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
-    except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}") from None
 
 
 def check_outputs(outputs: list[PathLike | None], inputs: list[PathLike | None]) -> None:

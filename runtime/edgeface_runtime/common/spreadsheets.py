@@ -12,7 +12,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from edgeface_runtime.common.errors import ConfigError
-from edgeface_runtime.common.files import MAX_TEXT_MEGABYTES, PathLike
+from edgeface_runtime.common.files import PathLike, read_small_file
 
 #: Assumed of a file that is not Unicode. Any other code page reads as this one, with the wrong letters.
 FALLBACK_ENCODING = "Windows-1252"
@@ -47,7 +47,7 @@ class Sheet(NamedTuple):
 
 def read_sheet(path: PathLike) -> Sheet:
     """The first row is the header. Cells lose the spaces around them, and empty rows and columns are left out."""
-    content = _read_bytes(path)
+    content = read_small_file(path)
     text, encoding = _decode(path, content)
     if named := _DELIMITER_LINE.match(text):
         text, delimiter = text[named.end() :], named[1]
@@ -59,18 +59,6 @@ def read_sheet(path: PathLike) -> Sheet:
         raise ConfigError(f"{path}: it holds no rows")
     header, *body = _filled_columns(path, rows)
     return Sheet(header, body, encoding)
-
-
-def _read_bytes(path: PathLike) -> bytes:
-    limit = MAX_TEXT_MEGABYTES * 1_000_000
-    try:
-        with open(path, "rb") as file:
-            content = file.read(limit + 1)
-    except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}") from None
-    if len(content) > limit:
-        raise ConfigError(f"{path}: larger than the limit of {MAX_TEXT_MEGABYTES} MB")
-    return content
 
 
 def _likely_encodings(content: bytes) -> list[str]:

@@ -16,6 +16,7 @@ from edgeface_runtime.common.files import PathLike
 from edgeface_runtime.diagnostics import snapshot
 from edgeface_runtime.diagnostics.timings import timings
 from edgeface_runtime.matching.decision import NO_USABLE_FACE
+from edgeface_runtime.matching.probe import Probe
 from edgeface_runtime.matching.thresholds import CameraThresholds
 from edgeface_runtime.media.camera_pool import CameraPool
 from edgeface_runtime.media.images import is_dim, mean_level, read_image
@@ -94,7 +95,7 @@ def examine(
             found.checks.append(_check_threshold(model, store_path, named or pictures.camera))
         detector = detector_of(model)
         faces = [face for frame in pictures.frames if (face := detector.nearest(frame))]
-        found.checks += _check_faces(faces) if faces else _check_empty_view(view.frame)
+        found.checks += _check_faces(model, faces) if faces else _check_empty_view(view.frame)
         if faces:
             best = max(faces, key=lambda face: Quality.of(face).merit)
             view = View(best.frame, best)
@@ -113,6 +114,8 @@ def _check_model(path: PathLike, threads: int, provider: str) -> tuple[Model | N
         kind, advice = model.metadata.recipe, "for a door, export with --neural sface"
     else:
         kind, advice = model.best.name, ""
+    if not (model.metadata.least_confidence or model.metadata.aligned):
+        advice = "this old model judges faces in sunglasses or a mask; export it again, as CHANGELOG.md says"
     return model, Check("model", True, f"{kind}, fingerprint {model.fingerprint}", advice)
 
 
@@ -132,7 +135,8 @@ def _check_open_store(store: Store, model: Model | None) -> Check:
         return Check("store", False, "the file is damaged", "run `edgeface store restore BACKUP --force`")
     everyone = store.people.everyone(model.stages if model else ())
     if stale := ", ".join(person.name for person in everyone if not person.samples):
-        return Check("store", False, f"enrolled with another model: {stale}", "use the old model, or enrol them again")
+        advice = "use the old model (0.1.0's default is now `export --recipe light`), or enrol them again"
+        return Check("store", False, f"enrolled with another model: {stale}", advice)
     if model:
         CameraThresholds.load(store, model.best)  # Raises if a calibration is damaged.
     if path.stat().st_mode & 0o077:
@@ -173,7 +177,7 @@ def _check_empty_view(frame: Image) -> Iterator[Check]:
     )
 
 
-def _check_faces(faces: list[Face]) -> Iterator[Check]:
+def _check_faces(model: Model, faces: list[Face]) -> Iterator[Check]:
     qualities = [Quality.of(face) for face in faces]
     ((fault, _),) = Counter(quality.live_fault for quality in qualities).most_common(1)
 
@@ -187,5 +191,7 @@ def _check_faces(faces: list[Face]) -> Iterator[Check]:
     advice = "" if width >= _GOOD_WIDTH else f"move the camera closer: {_GOOD_WIDTH} pixels or more work best"
     yield Check("face size", width >= MIN_WIDTH, f"{width:.0f} pixels wide", advice)
 
-    if fault and lit and fault is not Fault.TOO_SMALL:
+    if fault in (None, Fault.COVERED) and 2 * sum(Probe(model, face).is_clear for face in faces) < len(faces):
+        yield Check("face", False, Fault.UNCLEAR.message, "if nothing covers it, move the camera closer or add light")
+    elif fault and lit and fault is not Fault.TOO_SMALL:
         yield Check("face", False, fault.message, "clean and focus the lens, and mount the camera at eye height")

@@ -7,7 +7,6 @@ from typing import Any
 from edgeface_runtime.common.files import PathLike
 from edgeface_runtime.matching.thresholds import CameraThresholds
 from edgeface_runtime.model.model import Model
-from edgeface_runtime.model.properties import FORMAT
 from edgeface_runtime.store.store import Store
 
 
@@ -33,13 +32,14 @@ def _of_model(model: Model) -> dict[str, Any]:
     }
     return {
         "model": model.label,
-        "format": FORMAT,
+        "format": model.format,
         "recipe": metadata.recipe,
         "fingerprint": model.fingerprint,
         "aligned": metadata.aligned,
         "far": metadata.far,
         "experts": experts,
         "thresholds": {best.name: thresholds},
+        "least_confidence": metadata.least_confidence,
         "settings": metadata.settings,
         "training": metadata.training,
     }

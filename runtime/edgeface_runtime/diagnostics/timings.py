@@ -7,9 +7,10 @@ from collections.abc import Callable
 from functools import partial
 from statistics import median
 
+from edgeface_runtime.matching.probe import Probe
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.vision.detector import SMALLEST_IN_STREAM, Detector
-from edgeface_runtime.vision.embedding import embed, pictures_for
+from edgeface_runtime.vision.embedding import pictures_for
 from edgeface_runtime.vision.geometry import Pyramid
 from edgeface_runtime.vision.tracker import View
 
@@ -36,6 +37,6 @@ def timings(model: Model, detector: Detector, view: View) -> dict[str, float]:
         for stage in model.stages:
             experts = "experts" if stage is model.cheapest else "expert"
             steps[f"{stage.name} {experts}"] = partial(model.embed, stage, pictures_for(stage, face))
-        vectors = embed(model, face)[None]
+        vectors = Probe(model, face).whole_vector()[None]
         steps["score"] = partial(model.compare, vectors, vectors)
     return {step: _milliseconds(work) for step, work in steps.items()}

@@ -172,7 +172,7 @@ class Enroller:
         usual, raised = thresholds.at(camera), thresholds.keeping_out(impostor.score)
         note = (
             f"{name} and {gallery.names[impostor.row]} score close to each other, "
-            f"so the {thresholds.stage.name} threshold of both is raised from {usual:.3f} to {raised:.3f}"
+            f"so the threshold of both is raised from {usual:.3f} to {raised:.3f}"
         )
         return [note] if raised > usual else []
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from edgeface_runtime.common.arrays import Image
 from edgeface_runtime.liveness.prompts import MOVE_HEAD_SLOWLY, REMEDIES, OnPrompt, Prompter
+from edgeface_runtime.matching.probe import Probe
 from edgeface_runtime.media.frames import Frame
 from edgeface_runtime.media.images import is_black, is_dim
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.vision.detector import SMALLEST_IN_STREAM, Detector
-from edgeface_runtime.vision.embedding import pictures_for
 from edgeface_runtime.vision.face import Face
 from edgeface_runtime.vision.quality import Fault, Quality, UnusableFaceError, sole_face
 
@@ -23,11 +23,11 @@ _WANTED, _SLOTS, _SLOT_SECONDS = 8, 16, 0.2
 
 
 class _Candidate(NamedTuple):
-    face: Face
+    probe: Probe
     merit: float
 
 
-def _good_face(detector: Detector, image: Image) -> _Candidate:
+def _good_face(model: Model, detector: Detector, image: Image) -> _Candidate:
     try:
         face = sole_face(detector, image, SMALLEST_IN_STREAM)
     except UnusableFaceError as error:
@@ -37,7 +37,10 @@ def _good_face(detector: Detector, image: Image) -> _Candidate:
     quality = Quality.of(face)
     if quality.live_fault:
         raise UnusableFaceError(quality.live_fault)
-    return _Candidate(face, quality.merit)
+    probe = Probe(model, face)
+    if not probe.is_clear:
+        raise UnusableFaceError(Fault.UNCLEAR)
+    return _Candidate(probe, quality.merit)
 
 
 class GuidedCapture:
@@ -58,7 +61,7 @@ class GuidedCapture:
             faults = sorted(self._faults, key=lambda fault: fault.value)
             raise UnusableFaceError(max(faults, key=self._faults.__getitem__, default=Fault.NO_FACE))
         best_first = sorted(self._best_by_slot.values(), key=lambda one: -one.merit)
-        return self._varied([one.face for one in best_first])
+        return self._varied([one.probe for one in best_first])
 
     def _take(self, frame: Frame, slot: int) -> None:
         if is_black(frame.image):
@@ -67,7 +70,7 @@ class GuidedCapture:
                 self._prompter.offer(REMEDIES[Fault.TOO_DARK], frame.time)
             return
         try:
-            found = _good_face(self._detector, frame.image)
+            found = _good_face(self._model, self._detector, frame.image)
         except UnusableFaceError as error:
             self._faults[error.fault] += 1
             self._prompter.offer(REMEDIES[error.fault], frame.time)
@@ -75,14 +78,14 @@ class GuidedCapture:
             self._best_by_slot[slot] = max(self._best_by_slot.get(slot, found), found, key=lambda one: one.merit)
             self._prompter.offer(MOVE_HEAD_SLOWLY, frame.time)
 
-    def _varied(self, faces: list[Face]) -> list[Face]:
+    def _varied(self, probes: list[Probe]) -> list[Face]:
         """The best face, then each time the one least like those already chosen."""
         model, stage = self._model, self._model.cheapest
-        vectors = model.embed(stage, np.concatenate([pictures_for(stage, face) for face in faces]))
+        vectors = np.vstack([probe.vectors(stage) for probe in probes])
         scores = model.scores(stage, vectors, vectors)
         chosen = [0]
-        while len(chosen) < min(_WANTED, len(faces)):
+        while len(chosen) < min(_WANTED, len(probes)):
             likeness = scores[chosen].max(axis=0)
             likeness[chosen] = np.inf
             chosen.append(int(likeness.argmin()))
-        return [faces[index] for index in chosen]
+        return [probes[index].face for index in chosen]

@@ -10,11 +10,11 @@ import numpy as np
 from msgspec import Struct
 
 from edgeface_runtime.common.errors import EnrolmentError, ImageError, NoFaceError
+from edgeface_runtime.matching.probe import Probe
 from edgeface_runtime.media.images import ImageLike, as_image
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.store.people import Sample
 from edgeface_runtime.vision.detector import Detector
-from edgeface_runtime.vision.embedding import embed
 from edgeface_runtime.vision.face import Face
 from edgeface_runtime.vision.quality import UnusableFaceError, sole_face
 
@@ -68,7 +68,11 @@ class SampleCollector:
             return
         if len(self._pictures) == MAX_PICTURES:
             raise EnrolmentError(f"more than the limit of {MAX_PICTURES} pictures for one person at a time")
-        vector = embed(self._model, face)
+        try:
+            vector = Probe(self._model, face).sample()
+        except UnusableFaceError as error:
+            self.skip(label, error)
+            return
         if not np.isfinite(vector).all():
             self.skipped.append(f"{label}: the model gives no usable vector for it")
             return

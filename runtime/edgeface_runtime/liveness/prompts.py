@@ -17,6 +17,7 @@ REMEDIES = {
     Fault.TOO_BRIGHT: "too_bright",
     Fault.BLURRED: "hold_still",
     Fault.COVERED: "uncover_face",
+    Fault.UNCLEAR: "uncover_face",
     Fault.SEVERAL_FACES: "one_person_at_a_time",
 }
 #: Those that door.toml can give a signal.

@@ -24,6 +24,7 @@ from edgeface_runtime.matching.evidence import (
     by_camera,
     impostor_scores,
 )
+from edgeface_runtime.matching.probe import Probe
 from edgeface_runtime.matching.thresholds import CameraEvidence, CameraThresholds
 from edgeface_runtime.media.folders import people_in
 from edgeface_runtime.model.model import Model
@@ -31,7 +32,6 @@ from edgeface_runtime.model.thresholds import UNREACHABLE
 from edgeface_runtime.store.calibrations import StoredCalibration
 from edgeface_runtime.store.store import Store
 from edgeface_runtime.vision.detector import Detector
-from edgeface_runtime.vision.embedding import embed
 from edgeface_runtime.vision.face_set import read_faces
 from edgeface_runtime.vision.quality import sole_face
 
@@ -82,7 +82,7 @@ class Calibration:
         basis = "within what they can show" if provable <= self.far else "extrapolated"
         before = "none" if self.default_threshold >= UNREACHABLE else f"{self.default_threshold:.3f}"
         return (
-            f"{self.camera}, {self.stage}: threshold {self.threshold:.3f} "
+            f"{self.camera}: threshold {self.threshold:.3f} "
             f"({'the floor; ' if self.at_floor else ''}uncalibrated {before})\n"
             f"  {self._effect}\n"
             f"  measured: {self.evidence.people} people, {self.comparisons} comparisons of strangers, highest score "
@@ -117,7 +117,8 @@ def from_folder(
 ) -> list[Calibration]:
     folder = people_in(path)
     folder = folder._replace(people=dict(islice(folder.people.items(), MOST_PEOPLE)))
-    faces = read_faces(folder, partial(sole_face, detector), partial(embed, model), most_each=MOST_PICTURES)
+    find = partial(sole_face, detector)
+    faces = read_faces(folder, find, lambda face: Probe(model, face).sample(), most_each=MOST_PICTURES)
     seen = [
         _Seen(faces.people[row], faces.data[row], camera, faces.picture_sizes[row])
         for row in faces.distinct.tolist()

@@ -32,7 +32,7 @@ _HOPELESS = 3.0
 #: The floor lets in at most this many times the promised rate on any data set.
 FLOOR_FACTOR = 5
 #: What impostor scores rose by (in Fisher's z) between a recipe's held-out people and the worst other data set.
-_OTHER_CAMERA = 0.4
+OTHER_CAMERA = 0.4
 #: Pictures offered as one person's nearly always are, so only a score that one impostor in ten reaches is doubted.
 _AGREEMENT_FAR = 0.1
 #: Margins are multiples of the spread, and must not vanish.
@@ -81,7 +81,7 @@ class Evidence:
 
     def thresholds(self) -> Thresholds:
         """For experts of which nothing else is known. The default allows for a camera other than this one."""
-        default = Curve(tuple(self.threshold(far, shift=_OTHER_CAMERA) for far in DECADES))
+        default = Curve(tuple(self.threshold(far, shift=OTHER_CAMERA) for far in DECADES))
         spread = math.tanh(self.mean + self.deviation) - math.tanh(self.mean)
         return Thresholds(
             default=default,
@@ -123,7 +123,7 @@ def by_camera(vectors: Array, people: Array, cameras: Sequence[Camera]) -> Itera
     most = max(map(len, rows.values()), default=0)
     if most < MIN_PEOPLE:
         raise DataError(
-            f"calibration needs {MIN_PEOPLE} people seen by one camera (one name, or else pictures of one size); "
+            f"calibration needs {MIN_PEOPLE} people seen by one camera (one --camera-name, or pictures of one size); "
             f"found {most}"
         )
     for camera, by_person in rows.items():

@@ -76,6 +76,8 @@ class Matcher:
         scores_by_person = probe.scores(stage, gallery.templates.take(compared, axis=0)).T.tolist()
         if not math.isfinite(sum(map(sum, scores_by_person))):
             return Decision.unusable(claimed_name, Fault.NO_FACE)
+        if not probe.is_clear:  # Asked only now, since the call that scores a face also gives its confidence.
+            return Decision.unusable(claimed_name, Fault.UNCLEAR)
         score = median(scores_by_person[0])
 
         candidates = [thresholds.at(camera, chances)]

@@ -51,12 +51,15 @@ def _visible_entries(folder: Path) -> list[Path]:
     return [entry for entry in entries if not entry.name.startswith(".") and entry.name.lower() not in _CLUTTER]
 
 
-def files_under(folder: Path) -> list[Path]:
-    """List the files of a folder and of its subfolders. Links to folders are not followed, so there are no loops."""
+def files_under(folder: Path, follow_links: bool = False) -> list[Path]:
+    """List the files of a folder and of its subfolders.
+
+    Links to folders are followed only if asked, and only in the folder itself, so there are no loops.
+    """
     files: list[Path] = []
     for entry in _visible_entries(folder):
         if entry.is_dir():
-            files += [] if entry.is_symlink() else files_under(entry)
+            files += files_under(entry) if follow_links or not entry.is_symlink() else []
         elif entry.is_file() or not entry.exists():  # A broken link is named later; a pipe would block the read.
             files.append(entry)
     return files

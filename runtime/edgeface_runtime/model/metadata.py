@@ -31,11 +31,14 @@ class ExpertInfo(Checked, frozen=True):
     alignment: str
     #: Whether the vector's last entry is an offset, taken off the cosine of the rest.
     offset: bool = False
+    #: A unit vector that all faces share in part. It is taken out of both vectors before their cosine.
+    common: tuple[Finite, ...] = ()
     #: The parts of the face that it reads, for drawing.
     regions: dict[str, Box] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         require(self.size > 0, "size", "must be positive")
+        require(len(self.common) in (0, self.size - self.offset), "common", "must have the vector's size")
 
 
 class Metadata(Checked, frozen=True):
@@ -52,9 +55,12 @@ class Metadata(Checked, frozen=True):
     thresholds: dict[str, Thresholds] = msgspec.field(name="limits")
     settings: dict[str, Any]
     training: dict[str, Any]
+    #: A face with a lower `confidence` is neither enrolled nor judged. At 0 the model gives no confidence.
+    least_confidence: Finite = 0.0
 
     def __post_init__(self) -> None:
         check_far(self.far)
+        require(0 <= self.least_confidence <= 1, "least_confidence", "must be from 0 to 1")
         require(self.alignment_version == ALIGNMENT_VERSION, "alignment_version", "is unknown; upgrade edgeface")
         stages = [(name, len(list(members))) for name, members in groupby(expert.stage for expert in self.experts)]
         require(stages, "experts", "must not be empty")

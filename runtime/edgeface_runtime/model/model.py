@@ -3,18 +3,30 @@
 from __future__ import annotations
 
 import os
+from typing import NamedTuple
 
 import numpy as np
 
 from edgeface_runtime.common.arrays import Array
 from edgeface_runtime.common.errors import EdgefaceError, ModelError
 from edgeface_runtime.common.files import PathLike
-from edgeface_runtime.model.properties import SEEN_KEY, read_metadata
+from edgeface_runtime.model.properties import SEEN_KEY, read_format, read_metadata
 from edgeface_runtime.model.session import empty_inputs, open_session
 from edgeface_runtime.model.stage import Stage, stages_of
 
 #: Bounds the memory of one call.
 _PAIRS_A_CALL = 1 << 20
+
+
+class Embedded(NamedTuple):
+    """One stage's work on a batch of pictures."""
+
+    #: The other stages' columns are zero.
+    vectors: Array
+    #: One column for each template, if any were given.
+    scores: Array | None
+    #: From 0 to 1, if the model gives it and this is its first stage.
+    confidence: Array | None
 
 
 class Model:
@@ -31,6 +43,7 @@ class Model:
             raise
         except Exception:  # onnxruntime's errors share no base class.
             raise ModelError(f"{self.label}: cannot be loaded; it is cut short, unreadable or not ONNX") from None
+        self.format = read_format(properties, self.label)
         self.metadata = read_metadata(properties, self.label)
         self.stages = stages_of(self.metadata)
         #: The stage that follows a face from frame to frame.
@@ -57,16 +70,17 @@ class Model:
             raise ModelError(f"{self.label}: the model failed to run ({' '.join(str(error).split())})") from None
         return results
 
-    def embed(self, stage: Stage, pictures: Array) -> Array:
-        """One stage's vectors for aligned pictures. The other stages' columns are zero."""
-        return self.run(["vectors"], {stage.input: pictures})[0]
-
-    def embed_and_score(self, stage: Stage, pictures: Array, templates: Array) -> tuple[Array, Array]:
-        """`embed` and `scores`, in one call."""
-        vectors, scores, expert_scores = self.run(
-            ["vectors", "scores", "expert_scores"], {stage.input: pictures, "templates": templates}
-        )
-        return vectors, stage.select(scores, expert_scores)
+    def embed(self, stage: Stage, pictures: Array, templates: Array | None = None) -> Embedded:
+        """For aligned pictures, in one call of the graph."""
+        inputs, names = {stage.input: pictures}, ["vectors"]
+        if templates is not None:
+            inputs["templates"] = templates
+            names += ["scores", "expert_scores"]
+        if stage is self.cheapest and self.metadata.least_confidence:
+            names.append("confidence")
+        outputs = dict(zip(names, self.run(names, inputs), strict=True))
+        scores = None if templates is None else stage.select(outputs["scores"], outputs["expert_scores"])
+        return Embedded(outputs["vectors"], scores, outputs.get("confidence"))
 
     def compare(self, probes: Array, templates: Array) -> tuple[Array, Array]:
         """The fused scores, N x M, and each expert's, N x E x M."""

@@ -22,6 +22,8 @@ class Term(Struct, frozen=True):
     weight: float = 1.0
     #: Whether the last column is an offset, taken off the cosine of the others.
     offset: bool = False
+    #: A unit vector that is taken out of the columns first.
+    common: tuple[float, ...] = ()
 
 
 class Scoring(Struct, frozen=True, dict=True):
@@ -38,6 +40,10 @@ class Scoring(Struct, frozen=True, dict=True):
         return [slice(end - term.size, end - term.offset) for term, end in zip(self.terms, ends, strict=True)]
 
     @cached_property
+    def _common(self) -> list[Array]:
+        return [np.array(term.common, np.float32) for term in self.terms]
+
+    @cached_property
     def _weights(self) -> tuple[Array, Array]:
         """Each column's weight in the cosines, and in the offsets."""
         cosines, offsets = np.zeros((2, self.size), np.float32)
@@ -48,10 +54,11 @@ class Scoring(Struct, frozen=True, dict=True):
         return cosines, offsets
 
     def normalised(self, vectors: Array) -> Array:
-        """A copy with each direction at unit length, which changes no score."""
+        """A copy with each direction at unit length and without its common part, which changes no score."""
         scaled = vectors.copy()
-        for columns in self._directions:
-            scaled[:, columns] = unit(vectors[:, columns])
+        for columns, common in zip(self._directions, self._common, strict=True):
+            own = vectors[:, columns]
+            scaled[:, columns] = unit(own - np.outer(own @ common, common) if len(common) else own)
         return scaled
 
     def scores(self, probes: Array, templates: Array) -> Array:

@@ -36,7 +36,7 @@ class Stage(Struct, frozen=True):
 
     @property
     def scorer(self) -> str:
-        """Equal for stages that give the same scores. A fused score depends on the weights as well as the vectors."""
+        """Equal for stages that may share calibrations. A fused score depends on the weights as well as the vectors."""
         if self.sole_expert is not None:
             return self.fingerprint
         weights = [term.weight for term in self.scoring.terms if term.weight]
@@ -55,7 +55,7 @@ def stages_of(metadata: Metadata) -> list[Stage]:
     """From the cheapest to the best."""
     first = metadata.experts[0]
     fused = [expert for expert in metadata.experts if expert.stage == first.stage]
-    fusion = Scoring(tuple(Term(expert.size, expert.weight, expert.offset) for expert in fused))
+    fusion = Scoring(tuple(Term(expert.size, expert.weight, expert.offset, expert.common) for expert in fused))
     stages = [
         Stage(
             name=first.stage,
@@ -80,7 +80,7 @@ def stages_of(metadata: Metadata) -> list[Stage]:
                 alignment=expert.alignment,
                 columns=metadata.columns[place],
                 fingerprint=expert.fingerprint,
-                scoring=Scoring((Term(expert.size, 1.0, expert.offset),)),
+                scoring=Scoring((Term(expert.size, 1.0, expert.offset, expert.common),)),
                 thresholds=metadata.thresholds[expert.stage],
                 far=metadata.far,
                 sole_expert=place,

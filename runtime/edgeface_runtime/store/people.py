@@ -78,7 +78,7 @@ class People:
         return sum(count for (count,) in self._database.rows("SELECT count(*) FROM people"))
 
     def everyone(self, stages: Sequence[Stage] = ()) -> list[Person]:
-        """With a model's stages, `samples` counts those that the model can use."""
+        """With a model's stages, `samples` counts those of the one that decides."""
         query = """SELECT name, (SELECT badge FROM badges WHERE person = id ORDER BY rowid), fingerprint, samples
             FROM people JOIN templates ON person = id ORDER BY key"""
         counts: dict[tuple[str, str | None], dict[str, int]] = {}
@@ -86,8 +86,7 @@ class People:
             counts.setdefault((name, badge), {})[fingerprint] = samples
         people = []
         for (name, badge), by_fingerprint in counts.items():
-            usable = [by_fingerprint.get(stage.fingerprint, 0) for stage in stages]
-            samples = min(usable) if stages else max(by_fingerprint.values())
+            samples = by_fingerprint.get(stages[-1].fingerprint, 0) if stages else max(by_fingerprint.values())
             people.append(Person(name, samples, badge, tuple(by_fingerprint)))
         return people
 
@@ -116,13 +115,16 @@ class People:
         return Template(vectors.defused(vectors.decode(self._database, [blob], stage.size))[0], samples)
 
     def templates_after(self, revision: float, stages: Sequence[Stage]) -> Iterator[TemplateBatch]:
-        """Of everyone who changed after that revision and has a template for each of the stages."""
+        """Of everyone who changed after that revision and has a template for the last stage, which decides.
+
+        A missing template of another stage is all zeros.
+        """
         aliases = [f"t{number}" for number in range(len(stages))]
-        columns = ", ".join(f"{alias}.vector" for alias in aliases)
-        joins = " ".join(f"CROSS JOIN templates {t} ON {t}.person = id AND {t}.fingerprint = ?" for t in aliases)
-        query = (
-            f"SELECT revision, key, name, {columns} FROM people {joins} WHERE revision > ? ORDER BY revision LIMIT ?"
-        )
+        sizes = [stage.size * vectors.FLOAT.itemsize for stage in stages]
+        columns = ", ".join(f"coalesce({t}.vector, zeroblob({size}))" for t, size in zip(aliases, sizes, strict=True))
+        joins = " ".join(f"LEFT JOIN templates {t} ON {t}.person = id AND {t}.fingerprint = ?" for t in aliases)
+        query = f"""SELECT revision, key, name, {columns} FROM people {joins}
+            WHERE revision > ? AND {aliases[-1]}.person IS NOT NULL ORDER BY revision LIMIT ?"""
         fingerprints = [stage.fingerprint for stage in stages]
         while rows := self._database.rows(query, *fingerprints, revision, _READ_AT_ONCE):
             revisions, keys, spellings, *blobs = zip(*rows, strict=True)

@@ -123,7 +123,7 @@ class Removals:
         return kept
 
     def _scoring(self, fingerprint: str, size: int) -> Scoring:
-        """Until a migrated store has met its model, the plain cosine stands in. For a single expert that is exact."""
+        """Until a migrated store has met its model, the plain cosine stands in."""
         rows = self._database.rows("SELECT terms FROM scorings WHERE fingerprint = ?", fingerprint)
         terms = json.loads(rows[0][0]) if rows else [[size]]
         return Scoring(tuple(Term(*term) for term in terms))

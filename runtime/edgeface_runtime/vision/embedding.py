@@ -1,4 +1,4 @@
-"""Joining a model to faces: its detector, and its vectors for a face."""
+"""Joining a model to faces: its detector, and a face as each stage takes it."""
 
 from __future__ import annotations
 
@@ -25,10 +25,3 @@ def detector_of(model: Model) -> Detector:
 def pictures_for(stage: Stage, face: Face) -> Array:
     """The face as that stage takes it, in a batch of one."""
     return face.aligned(ALIGNMENTS[stage.alignment])[None]
-
-
-def embed(model: Model, face: Face) -> Array:
-    """A face's vector, with the columns of every stage."""
-    first, *others = (model.embed(stage, pictures_for(stage, face))[0] for stage in model.stages)
-    vector: Array = sum(others, start=first)
-    return vector

@@ -73,7 +73,7 @@ def read_faces(
     run: Map = map,
     most_each: int = MAX_PICTURES,
 ) -> FaceSet:
-    """`find` raises UnusableFaceError to leave a picture out, and `take` makes a row of its face.
+    """`take` makes a row of the face that `find` gives. Either raises UnusableFaceError to leave a picture out.
 
     A person's further files are passed over once `most_each` rows of theirs are in, provided that `run` is lazy.
     """
@@ -85,9 +85,10 @@ def read_faces(
         try:
             image = read_image(file.path)
             face = find(image)
+            data = take(face)
         except (ImageError, UnusableFaceError) as error:
             return _Failure(file, error.with_traceback(None))  # The traceback would keep the picture in memory.
-        return _Row(file, hashlib.sha256(image.tobytes()).hexdigest()[:12], face.picture_size, take(face))
+        return _Row(file, hashlib.sha256(image.tobytes()).hexdigest()[:12], face.picture_size, data)
 
     collector = _Collector(folder, len(files))
     for result in run(read, (file for file in files if collector.counts[file.person] < most_each)):

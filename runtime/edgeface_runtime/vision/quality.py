@@ -37,6 +37,7 @@ class Fault(Enum):
     BLURRED = "face_blurred"
     TURNED_AWAY = "face_turned_away"
     COVERED = "face_covered"
+    UNCLEAR = "face_unclear"
     SEVERAL_FACES = "several_faces"
 
     @property
@@ -52,6 +53,7 @@ _MESSAGES = {
     Fault.BLURRED: "the face is blurred; hold still",
     Fault.TURNED_AWAY: "the face is turned away; look at the camera",
     Fault.COVERED: "the face is partly covered",
+    Fault.UNCLEAR: "too little of the face shows; take off any sunglasses or mask, and face the camera in good light",
     Fault.SEVERAL_FACES: "there are two prominent faces; one person at a time",
 }
 

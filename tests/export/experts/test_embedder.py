@@ -21,7 +21,7 @@ PICTURE = np.random.default_rng(0).integers(256, size=(112, 112, 3), dtype=np.ui
 
 def embedded(path):
     model = Model(path)
-    return model.embed(model.best, PICTURE[None])[0]
+    return model.embed(model.best, PICTURE[None]).vectors[0]
 
 
 @pytest.fixture
@@ -87,7 +87,7 @@ def test_a_foreign_file_is_no_embedder(cli, tmp_path, ada):
 def test_an_unreachable_hub_says_how_to_pass_the_file(process, tmp_path):
     env = {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}", "HF_HOME": str(tmp_path / "hub")}
     result = process("export", "-o", tmp_path / "out.onnx", "--neural", "sface", env=env)
-    assert result.failed_with("--neural FILE") and len(result.err.splitlines()) == 1
+    assert result.failed_with("give that file in place of `sface`") and len(result.err.splitlines()) == 1
 
 
 def test_a_download_is_checked_by_its_hash_and_cached(process, tmp_path, data):

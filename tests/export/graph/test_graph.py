@@ -13,7 +13,7 @@ import edgeface
 from edgeface.estimators import DCTFeatures, ImprovedLDA, RegionPCA, ScoreFusion
 from edgeface_export.common.settings import REGIONS
 from edgeface_export.datasets.folders import read_crops
-from edgeface_export.experts.weights import STARTER
+from edgeface_export.experts.weights import starter_path
 from edgeface_export.graph import mtcnn, texture
 from edgeface_export.graph.front import equaliser, texturer
 from edgeface_runtime.common.arrays import unit
@@ -92,7 +92,7 @@ def test_the_file_is_small_standard_and_repeatable(model, tmp_path):
     loaded = onnx.load(model)
     onnx.checker.check_model(loaded)
     assert (loaded.ir_version, [(entry.domain, entry.version) for entry in loaded.opset_import]) == (8, [("", 17)])
-    assert model.stat().st_size < 10e6 and STARTER.stat().st_size < 6e6
+    assert model.stat().st_size < 10e6 and starter_path("compact").stat().st_size < 4e6
     edgeface.export(None, tmp_path / "again.onnx")
     assert (tmp_path / "again.onnx").read_bytes() == model.read_bytes()
 

@@ -6,7 +6,9 @@ import pytest
 import edgeface
 from edgeface_export.common.settings import Settings
 from edgeface_export.datasets.folders import read_crops
+from edgeface_export.experts.weights import Weights
 from edgeface_export.training import adapting, fitting
+from edgeface_export.training.held_out import Pairs
 from edgeface_runtime.model.model import Model
 
 
@@ -27,7 +29,7 @@ def test_training_is_repeatable_and_saved_weights_export_the_same_file(faces, pa
 def test_the_fusion_sees_only_people_whom_its_experts_did_not(faces, monkeypatch):
     data, fitted_on, fit = read_crops(faces), [], fitting.fit_experts
     monkeypatch.setattr(fitting, "fit_experts", lambda d, rows, *rest: fitted_on.append(rows) or fit(d, rows, *rest))
-    held = fitting.hold_out(data, data.distinct, "cfifc", Settings())
+    held = fitting.hold_out(data, data.distinct, "cfifc", Settings(), kept=[], known=np.zeros(0))
     assert len(held) == 4
     assert not any(np.isin(part.people, data.people[rows]).any() for part, rows in zip(held, fitted_on, strict=True))
 
@@ -94,17 +96,28 @@ def test_same_camera_lowers_the_threshold_but_not_below_the_floor(faces, model, 
     assert stage.thresholds.floor.at(0.001) <= made.thresholds["light"] < stage.default_threshold
 
 
-def test_a_large_folder_refits_and_keeps_the_better_experts(faces, model, tmp_path, monkeypatch):
+@pytest.mark.parametrize("recipe", ["compact", "light"])
+@pytest.mark.parametrize("new_experts_win", [True, False])
+def test_a_large_folder_refits_and_keeps_the_better_experts(faces, tmp_path, monkeypatch, recipe, new_experts_win):
     monkeypatch.setattr(adapting, "REFIT_ALL", 20)
     monkeypatch.setattr(adapting, "REFIT_FUSION", 8)
     monkeypatch.setattr(fitting, "ENOUGH_HELD_OUT", 5)
-    made = edgeface.train(faces, tmp_path / "out.onnx")
+    starter = Weights.starter(recipe).about
+
+    def merit(pairs, fusion):
+        return float((tuple(fusion) == starter.fusion) != new_experts_win)
+
+    monkeypatch.setattr(Pairs, "merit", merit)
+    made = edgeface.train(faces, tmp_path / "out.onnx", recipe=recipe)
+    shipped = edgeface.export(None, tmp_path / "shipped.onnx", recipe=recipe)
     assert "new experts accept" in made.training["choice"]
-    new, old = (
-        float(part.split("%")[0])
-        for part in made.training["choice"].split("new experts accept ")[1].split("starter's ")
-    )
-    assert (made.fingerprint == Model(model).fingerprint) == (old >= new)
+    assert (made.fingerprint != shipped.fingerprint) == new_experts_win
+    if recipe == "compact":
+        assert (made.thresholds["light"] > shipped.thresholds["light"]) == new_experts_win
+
+
+def test_the_network_takes_no_cropped_pictures(cli, faces, tmp_path):
+    assert cli("train", faces, "-o", tmp_path / "out.onnx", "--aligned", "--recipe", "compact").failed_with("--aligned")
 
 
 def test_an_aligned_model_takes_cropped_stills_only(faces, tmp_path, store, ada, bob):

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 import edgeface
+from edgeface_runtime.matching.probe import Probe
 from edgeface_runtime.media.images import read_image
 from edgeface_runtime.store.people import Sample
-from edgeface_runtime.vision.embedding import embed
+from tests.models import judging_any_face, rewritten
 from tests.scenes import masked, placed, standing
-from tests.shared import write_clip
+from tests.shared import SFACE, write_clip
 from tests.stores import as_format_1, enrol_all, listed, query
 
 
@@ -34,11 +35,14 @@ def test_a_new_model_lets_no_stranger_take_a_name(cli, new_model, ada, bob):
     assert cli("enroll", "ada", *bob[:5], "--force", *new).code == 0
 
 
-def test_the_light_experts_give_no_name_away_under_a_neural_model(empty_door, neural_model, store, ada, bob):
-    rng, found = np.random.default_rng(0), empty_door.detector.nearest
-    owner, other = ([masked(one, found(one), rng) for one in map(read_image, own[:5])] for own in (ada, bob))
-    empty_door.enroll("ada", owner)
-    assert empty_door.verify("ada", other[0])
+def test_the_light_experts_give_no_name_away_under_a_neural_model(light_model, store, ada, bob, tmp_path, data):
+    edgeface.export(None, tmp_path / "neural.onnx", recipe="light", neural=SFACE)
+    light_model, neural_model = (judging_any_face(one, tmp_path) for one in (light_model, tmp_path / "neural.onnx"))
+    with edgeface.Verifier(light_model, store) as door:
+        rng, found = np.random.default_rng(0), door.detector.nearest
+        owner, other = ([masked(one, found(one), rng) for one in map(read_image, own[:5])] for own in (ada, bob))
+        door.enroll("ada", owner)
+        assert door.verify("ada", other[0])
     with edgeface.Verifier(neural_model, store) as door, pytest.raises(edgeface.EnrolmentError, match="cannot be tied"):
         door.enroll("ada", other)
 
@@ -93,9 +97,17 @@ def test_someone_removed_under_0_1_0_stays_out_too(cli, empty_door, store, ada, 
         assert "was removed" in cli("store", "import", tmp_path / "kept", "--store", path).err
 
 
+@pytest.fixture(scope="module")
+def lax_model(tmp_path_factory, data):
+    """At its threshold Caltech's look-alikes open as each other."""
+    path = tmp_path_factory.mktemp("lax") / "lax.onnx"
+    edgeface.export(None, path, neural=SFACE)
+    return rewritten(path, path, r'"default": \{"by_decade": [^]]*]', '"default": {"by_decade": [0.35, 0.42, 0.5]')
+
+
 @pytest.mark.parametrize("how", ["with a model", "with none", "from 0.1.0 with none", "by a restore"])
-def test_a_removed_look_alike_stays_out(cli, neural_model, store, caltech, tmp_path, monkeypatch, how):
-    with edgeface.Verifier(neural_model, store) as door:
+def test_a_removed_look_alike_stays_out(cli, lax_model, store, caltech, tmp_path, monkeypatch, how):
+    with edgeface.Verifier(lax_model, store) as door:
         enrol_all(door, [caltech["c01"], caltech["c07"]])
         cli("store", "backup", tmp_path / "backup.db")
         assert sum(door.verify("p1", path).accepted for path in caltech["c22"]) > 0
@@ -110,18 +122,19 @@ def test_a_removed_look_alike_stays_out(cli, neural_model, store, caltech, tmp_p
     if how == "by a restore":
         assert cli("store", "restore", tmp_path / "backup.db", "--force").code == 0
     elif how == "with a model":
-        assert "p1's threshold stays" in cli("remove", "c22", "--model", neural_model).out
+        assert "p1's threshold stays" in cli("remove", "c22", "--model", lax_model).out
     else:
         assert cli("remove", "c22").code == 0
     assert not any(vector[16:32] in store.read_bytes() for (vector,) in vectors)
-    with edgeface.Verifier(neural_model, store) as door:
+    with edgeface.Verifier(lax_model, store) as door:
         assert not any(door.verify("p1", path) for path in caltech["c22"])
         owner = door.verify("p1", caltech["c07"][6])
-        assert owner.accepted and owner.threshold == pytest.approx(raised, abs=0.0011)
+        estimated = 0.03 if "0.1.0" in how else 0  # Such a store knows only the plain cosine, which is higher.
+        assert owner.accepted and -0.0011 <= owner.threshold - raised <= 0.0011 + estimated
 
 
-def test_a_second_name_of_the_owner_hides_no_look_alike(neural_model, store, caltech):
-    with edgeface.Verifier(neural_model, store) as door:
+def test_a_second_name_of_the_owner_hides_no_look_alike(lax_model, store, caltech):
+    with edgeface.Verifier(lax_model, store) as door:
         enrol_all(door, [caltech["c07"], caltech["c22"], caltech["c07"][5:]], force=True)
         door.remove("p1")
         door.remove("p2")
@@ -145,7 +158,8 @@ def test_a_long_list_hides_no_duplicate_and_no_impostor(door, store, ada, face):
     def add(name, vector):
         door.store.people.add(name, door.model.stages, [Sample(name, "640x480", vector)], None)
 
-    newcomer = np.mean([embed(door.model, door.detector.nearest(cv2.imread(str(path)))) for path in ada[5:]], axis=0)
+    faces = [door.detector.nearest(cv2.imread(str(path))) for path in ada[5:]]
+    newcomer = np.mean([Probe(door.model, face).sample() for face in faces], axis=0)
     with door.store.transaction():
         for number in range(300):
             vector = rng.normal(0, 0.06, len(template)).astype(np.float32)

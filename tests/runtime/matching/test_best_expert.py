@@ -7,6 +7,7 @@ import edgeface
 from edgeface_runtime.matching import probe
 from edgeface_runtime.media.images import read_image
 from edgeface_runtime.vision.embedding import pictures_for
+from tests.models import judging_any_face
 from tests.running import RunningDoor
 from tests.scenes import masked, standing
 from tests.shared import write_clip
@@ -44,9 +45,9 @@ def test_a_perfect_light_score_opens_nothing(neural_model, model, store, ada, bo
         assert door.verify("p0", ada[6]).experts == ("neural",) and door.verify("p0", ada[6]).accepted
 
 
-def test_strangers_in_masks_stay_out(neural_model, store, orl):
+def test_strangers_in_masks_stay_out(neural_model, store, orl, tmp_path):
     rng = np.random.default_rng(0)
-    with edgeface.Verifier(neural_model, store) as door:
+    with edgeface.Verifier(judging_any_face(neural_model, tmp_path), store) as door:
         pictures = [[read_image(path) for path in paths[:4]] for paths in orl]
         owner, *others = [[masked(one, door.detector.nearest(one), rng) for one in own] for own in pictures]
         door.enroll("owner", owner, force=True)
@@ -117,7 +118,7 @@ def test_enrolment_and_liveness_use_a_calibrated_embedder(own_door, own_model, s
     prompts = []
 
     def blinded(stage, face):
-        is_blind = stage is own_door.model.cheapest and "turn_head" in prompts
+        is_blind = stage is own_door.model.cheapest and prompts[-1:] == ["turn_head"]
         return pictures_for(stage, face) * (not is_blind)
 
     monkeypatch.setattr(probe, "pictures_for", blinded)

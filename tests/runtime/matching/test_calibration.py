@@ -81,8 +81,10 @@ def test_only_a_cameras_own_pictures_calibrate_it(cli, door, threshold, orl):
     assert cli("calibrate").failed_with("needs 5 people")
     enrol_all(door, orl[9:], "c", camera_name="a")
     assert cli("calibrate", "--camera-name", "b").failed_with("found 3")
-    assert [(one.camera, one.evidence.people) for one in door.calibrate()] == [("a", 8)]
-    assert threshold("a") < default == threshold("b")
+    (measured,) = door.calibrate()
+    assert (measured.camera, measured.evidence.people) == ("a", 8)
+    at = door.matcher.thresholds().at  # Ada's own threshold also depends on who else is enrolled.
+    assert at("a") == measured.threshold != default and at("b") == max(default, measured.threshold)
 
 
 def test_a_live_camera_is_known_by_its_address_and_not_its_password(cli, door, store, few, face):

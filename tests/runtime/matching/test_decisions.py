@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 import edgeface
 from edgeface_runtime.matching.evidence import Evidence
+from edgeface_runtime.matching.probe import Probe
 from edgeface_runtime.media.images import read_image
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.store.database import Database
 from edgeface_runtime.store.people import Sample
-from edgeface_runtime.vision.embedding import embed
 from tests.scenes import placed
 from tests.stores import enrol_all
 
@@ -84,7 +84,7 @@ def test_confused_enrolments_are_refused_unless_forced(cli, door, ada, bob):
 
 @pytest.mark.parametrize("reads", range(8))
 def test_a_look_alike_who_is_removed_while_the_list_loads_stays_out(door, model, store, ada, bob, reads, monkeypatch):
-    own, another = (embed(door.model, door.detector.nearest(read_image(paths[0]))) for paths in (ada, bob))
+    own, another = (Probe(door.model, door.detector.nearest(read_image(paths[0]))).sample() for paths in (ada, bob))
     door.store.people.add("twin", door.model.stages, [Sample("twin", "92x112", own + another)], None)
     raised = door.verify("ada", ada[6]).threshold
     assert raised > door.model.best.default_threshold + 0.05

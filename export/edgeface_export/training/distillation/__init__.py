@@ -1,0 +1,1 @@
+"""Training the compact network to give a teacher's vectors. Nothing outside this package imports PyTorch."""

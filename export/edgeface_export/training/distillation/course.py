@@ -1,0 +1,137 @@
+"""The training itself, in cycles: invent some faces, and learn from spoiled forms of those and of earlier ones."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from edgeface_export.common.settings import Settings
+from edgeface_export.common.workers import with_progress
+from edgeface_export.training.distillation.inventing import Faces
+from edgeface_export.training.distillation.pool import Pool
+from edgeface_export.training.distillation.spoiling import Spoiled, spoil
+from edgeface_export.training.distillation.student import Layer, Student
+from edgeface_export.training.distillation.teacher import Teacher
+from edgeface_runtime.common.validation import require
+
+_STEPS_A_CYCLE = 32
+#: So many batches are spoiled in one go, which is faster.
+_SPOILED_AT_ONCE = 4
+#: Muon's rate for a run of so many steps and batches of that size, which is also the most.
+_MUON_RATE, _AT_STEPS, _AT_BATCH = 0.04, 1200, 128
+_ADAM_RATE, _WARM_UP = 0.01, 0.02
+_COVER_WEIGHT = 0.1
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: int
+    batch: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        require(self.steps >= 1, "steps", "must be at least 1")
+        require(8 <= self.batch <= 4096, "batch", "must be from 8 to 4096")
+        Settings(seed=self.seed)
+
+    @property
+    def muon_rate(self) -> float:
+        """Lower for a longer run, and a little higher for a larger batch."""
+        factor: float = (_AT_STEPS / self.steps) ** 0.5 * (self.batch / _AT_BATCH) ** 0.25
+        return _MUON_RATE * min(1.0, factor)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Elsewhere it is emulated, and slower than float32."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+class Course:
+    """A cycle depends only on the seed and the step, so a run that is resumed ends as an unbroken one would."""
+
+    def __init__(self, real: Faces, vectors: Tensor, teacher: Teacher, plan: Plan) -> None:
+        """`vectors` are the teacher's for the real faces. Everything runs on their device."""
+        self.device, self._plan = vectors.device, plan
+        self.step = 0
+        #: The last cycle's mean squared error.
+        self.loss = 1.0
+        torch.manual_seed(plan.seed)
+        self._pool = Pool(real, vectors, teacher, plan.batch, math.ceil(plan.steps / _STEPS_A_CYCLE))
+        with self.device:
+            self.student = Student(vectors.shape[1] + 1)
+        self._matrices = [module.matrix for module in self.student.modules() if isinstance(module, Layer)]
+        others = [parameter for parameter in self.student.parameters() if parameter.ndim == 1]
+        self._rates = (plan.muon_rate, _ADAM_RATE)
+        self._optimisers = (
+            torch.optim.Muon(self._matrices, weight_decay=0.0),
+            torch.optim.Adam(others, betas=(0.9, 0.99), fused=True),
+        )
+        self._bfloat16 = _has_bfloat16(self.device)
+
+    def state(self) -> dict[str, Any]:
+        optimisers = [optimiser.state_dict() for optimiser in self._optimisers]
+        return {"step": self.step, "loss": self.loss, "student": self.student.state_dict(), "optimisers": optimisers}
+
+    def resume(self, state: dict[str, Any]) -> None:
+        self.step, self.loss = state["step"], state["loss"]
+        self.student.load_state_dict(state["student"])
+        for optimiser, own in zip(self._optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(own)
+        if self.step < self._plan.steps:
+            next_cycle = self.step // _STEPS_A_CYCLE
+            for cycle in with_progress(range(next_cycle)[-self._pool.kept_cycles :], "inventing its faces again"):
+                self._open(cycle)
+
+    def cycle(self) -> None:
+        self._open(self.step // _STEPS_A_CYCLE)
+        batches = islice(self._batches(), min(_STEPS_A_CYCLE, self._plan.steps - self.step))
+        self.loss = float(torch.stack([self._learn(spoiled, targets) for spoiled, targets in batches]).mean())
+
+    def _open(self, cycle: int) -> None:
+        seed = hash((self._plan.seed, cycle))
+        random.seed(seed)
+        torch.manual_seed(seed)
+        self._pool.renew(cycle)
+
+    def _batches(self) -> Iterator[tuple[Spoiled, Tensor]]:
+        batch = self._plan.batch
+        while True:
+            faces, targets = self._pool.draw(_SPOILED_AT_ONCE * batch)
+            with self.device:
+                pictures, covered = spoil(faces)
+            for start in range(0, len(targets), batch):
+                rows = slice(start, start + batch)
+                yield Spoiled(pictures[rows], covered[rows]), targets[rows]
+
+    def _losses(self, pictures: Tensor, covered: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """The outputs are left unnormalised, so the least error for a face that says little is a short vector."""
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
+            vectors, cover_logits = self.student(pictures).split([targets.shape[1], 1], dim=1)
+        error = functional.mse_loss(vectors, targets)
+        loss = error + _COVER_WEIGHT * functional.binary_cross_entropy_with_logits(cover_logits, covered)
+        return loss, error.detach()
+
+    def _learn(self, spoiled: Spoiled, targets: Tensor) -> Tensor:
+        progress = (self.step + 0.5) / self._plan.steps
+        schedule = min(progress / _WARM_UP, 1 - progress)
+        loss, error = self._losses(spoiled.pictures, spoiled.covered, targets)
+        loss.backward()  # type: ignore[no-untyped-call]
+        for optimiser, rate in zip(self._optimisers, self._rates, strict=True):
+            optimiser.param_groups[0]["lr"] = rate * schedule
+            optimiser.step()
+            optimiser.zero_grad()
+        with torch.no_grad():
+            for matrix in self._matrices:  # Batch norm undoes any length, so a fixed one keeps the rate's meaning.
+                matrix.div_(matrix.norm(dim=1, keepdim=True))
+        self.step += 1
+        return error

@@ -1,0 +1,146 @@
+"""`distill`: from unlabelled faces and a teacher to the weights of a compact network."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import math
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edgeface_export.common.workers import progress_bar
+from edgeface_export.datasets.folders import read_loose
+from edgeface_export.experts.embedder import Embedder, Scaling
+from edgeface_export.training.distillation import checkpoint, teacher
+from edgeface_export.training.distillation.checkpoint import Checkpoint
+from edgeface_export.training.distillation.course import Course, Plan
+from edgeface_export.training.distillation.finishing import HeldOutFaces, finish
+from edgeface_export.training.distillation.inventing import Faces
+from edgeface_export.training.distillation.views import view_of
+from edgeface_runtime.common.arrays import Array
+from edgeface_runtime.common.errors import DataError
+from edgeface_runtime.common.files import PathLike, check_outputs
+from edgeface_runtime.media.folders import files_under
+from edgeface_runtime.model.thresholds import DEFAULT_FAR
+
+log = logging.getLogger("edgeface")
+DEFAULT_STEPS, DEFAULT_BATCH = 12_000, 256
+_FEWEST_FACES = 50
+#: A fifth of the faces is held out for the thresholds, but no more than so many.
+_MOST_HELD_OUT = 1000
+_SAVE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Distilled:
+    weights: str
+    #: Those that were trained on.
+    faces: int
+    held_out: int
+    steps: int
+    #: The step from which an earlier run went on, or 0.
+    resumed_at: int
+    device: str
+    #: Of the last cycle: about 1 for a network that knows nothing, and 0 for one that equals its teacher.
+    loss: float
+    #: The share of the held-out faces that its model would refuse.
+    unclear: float
+    threshold: float
+    skipped: list[str]
+
+
+def distill(
+    faces: PathLike | Sequence[PathLike],
+    output: PathLike,
+    *,
+    teacher: PathLike = "sface",
+    steps: int = DEFAULT_STEPS,
+    batch: int = DEFAULT_BATCH,
+    seed: int = 0,
+    scaling: Scaling | None = None,
+) -> Distilled:
+    """Train the compact network from a random start. The same call goes on with a run that was stopped."""
+    plan = Plan(steps, batch, seed)
+    folders = [Path(faces)] if isinstance(faces, (str, os.PathLike)) else [Path(folder) for folder in faces]
+    check_outputs([output, checkpoint.path_for(output)], [teacher])
+    files = [file for folder in folders for file in files_under(folder, follow_links=True)]
+    _check_enough(len(files), "files")
+    embedder = Embedder(teacher, scaling)
+
+    found = read_loose(files, view_of)
+    rows = found.distinct
+    _check_enough(len(rows), "different pictures with a face")
+    held_rows, trained_rows = np.split(np.random.default_rng(seed).permutation(rows), [_held_out_count(len(rows))])
+    records = found.data[np.sort(trained_rows)]
+    held_records = found.data[held_rows]
+    held_out = HeldOutFaces.of(held_records, embedder.vectors(held_records["pixels"]))
+
+    digests = [found.digests[row] for row in rows]
+    run = {"pictures": _digest(digests), "teacher": embedder.fingerprint, "steps": steps, "batch": batch, "seed": seed}
+    saved = Checkpoint(output, run)
+    course, resumed_at = _train(records, embedder, plan, saved)
+
+    log.info("quantising the network and measuring its thresholds")
+    weights = finish(course.student, records, held_out, seed)
+    choice = f"a network distilled from {len(records)} faces, in {steps} steps of {batch}"
+    weights.describing(training={"choice": choice, "pictures": len(records)}).having_seen(digests).save(output)
+    saved.path.unlink()
+    return Distilled(
+        weights=str(output),
+        faces=len(records),
+        held_out=len(held_records),
+        steps=steps,
+        resumed_at=resumed_at,
+        device=course.device.type,
+        loss=course.loss,
+        unclear=held_out.unclear_share(weights),
+        threshold=weights.about.thresholds.default.at(DEFAULT_FAR),
+        skipped=found.skipped,
+    )
+
+
+def _check_enough(count: int, what: str) -> None:
+    if count < _FEWEST_FACES:
+        raise DataError(f"distillation needs {_FEWEST_FACES} faces, and thousands to do well; found {count} {what}")
+
+
+def _held_out_count(faces: int) -> int:
+    return min(faces // 5, _MOST_HELD_OUT)
+
+
+def _digest(digests: list[str]) -> str:
+    return hashlib.sha256("".join(digests).encode()).hexdigest()
+
+
+def _train(records: Array, embedder: Embedder, plan: Plan, saved: Checkpoint) -> tuple[Course, int]:
+    """The finished course, and the step at which it was taken up."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    earlier = saved.load(device)
+    with device:
+        real = Faces.of(records)
+    label = teacher.for_device(embedder, real.views)
+    vectors: Tensor = earlier["vectors"] if earlier else teacher.label_all(label, real.views, plan.batch)
+    course = Course(real, vectors, label, plan)
+    if earlier:
+        course.resume(earlier["course"])
+        log.info("going on from step %d of %d", course.step, plan.steps)
+
+    first_step, last_save = course.step, -math.inf
+    with progress_bar(f"training on the {'GPU' if vectors.is_cuda else 'CPU'}", plan.steps, course.step) as bar:
+        while course.step < plan.steps:
+            course.cycle()
+            if not math.isfinite(course.loss):
+                raise DataError(f"training broke down at step {course.step}; check that the teacher gives numbers")
+            if course.step == plan.steps or time.monotonic() - last_save > _SAVE_SECONDS:
+                saved.save(vectors=vectors, course=course.state())
+                last_save = time.monotonic()
+            bar.set_postfix_str(f"loss {course.loss:.3f}", refresh=False)
+            bar.update(course.step - bar.n)
+    return course, first_step

@@ -1,0 +1,71 @@
+"""The compact network as PyTorch trains it. `graph/network.py` writes the same layers as ONNX."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from edgeface_export.graph.network import INPUT_SHAPE, LEAST_DEVIATION
+
+#: The first layer's channels, then for each halving of the picture its channels and residual blocks.
+STEM, STAGES = 16, ((48, 1), (96, 2), (160, 1))
+
+
+class Layer(nn.Module):
+    """A convolution and a batch norm. The weights are kept as a matrix, which is what Muon takes."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: tuple[int, int], stride: int = 1, padding: int = 1) -> None:
+        super().__init__()
+        self.kernel, self.stride, self.padding = kernel, stride, padding
+        self.matrix = nn.Parameter(functional.normalize(torch.randn(outputs, kernel[0] * kernel[1] * inputs)))
+        self.norm = nn.BatchNorm2d(outputs)
+
+    @property
+    def filters(self) -> Tensor:
+        return self.matrix.view(len(self.matrix), *self.kernel, -1).permute(0, 3, 1, 2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        normalised: Tensor = self.norm(functional.conv2d(x, self.filters, None, self.stride, self.padding))
+        return normalised
+
+
+class Halving(nn.Module):
+    def __init__(self, inputs: int, outputs: int, kernel: int = 3) -> None:
+        super().__init__()
+        self.layer = Layer(inputs, outputs, (kernel, kernel), stride=2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.relu(self.layer(x))
+
+
+class Residual(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.first, self.second = Layer(channels, channels, (3, 3)), Layer(channels, channels, (3, 3))
+        nn.init.constant_(self.second.norm.weight, 0.3)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.relu(x + self.second(functional.relu(self.first(x))))
+
+
+class Student(nn.Module):
+    def __init__(self, outputs: int) -> None:
+        super().__init__()
+        blocks: list[nn.Module] = [Halving(1, STEM, kernel=4)]
+        channels, (rows, columns) = STEM, (size // 2 for size in INPUT_SHAPE)
+        for wider, residuals in STAGES:
+            blocks += [Halving(channels, wider), *(Residual(wider) for _ in range(residuals))]
+            channels, rows, columns = wider, (rows + 1) // 2, (columns + 1) // 2
+        self.blocks = nn.Sequential(*blocks)
+        self.head = Layer(channels, outputs, (rows, columns), padding=0)
+        nn.init.constant_(self.head.norm.weight, 0.5)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        outputs: Tensor = self.head(self.blocks(standardised(pictures)))
+        return outputs.flatten(1).float()
+
+
+def standardised(pictures: Tensor) -> Tensor:
+    variance, mean = torch.var_mean(pictures, dim=(2, 3), correction=0, keepdim=True)
+    return (pictures - mean) / (variance + LEAST_DEVIATION**2).sqrt()

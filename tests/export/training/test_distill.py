@@ -1,0 +1,140 @@
+import os
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+import spox
+import spox.opset.ai.onnx.v17 as op
+import torch
+
+import edgeface
+from edgeface_export.experts.embedder import Embedder
+from edgeface_export.experts.network import Network
+from edgeface_export.graph.front import CropGraph
+from edgeface_export.graph.network import COLUMNS, ROWS, SHRINK
+from edgeface_export.graph.ops import build, floats
+from edgeface_export.training.distillation import teacher as teachers
+from edgeface_export.training.distillation.quantising import quantised
+from edgeface_export.training.distillation.student import Student
+from edgeface_export.training.distillation.views import crop_of, view_of
+from edgeface_runtime.common.arrays import unit
+from edgeface_runtime.media.images import read_image
+from edgeface_runtime.model.model import Model
+from tests.shared import SFACE
+
+TINY = ("--steps", "96", "--batch", "16")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """PyTorch's threads wait for each other by spinning, which crawls beside other tests."""
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="module")
+def teacher(tmp_path_factory):
+    """Random sums of the differences between broad patches."""
+    rng, pixels = np.random.default_rng(0), spox.argument(spox.Tensor(np.float32, (1, 3, 112, 112)))
+    patches = op.flatten(op.conv(pixels, floats(np.full((1, 3, 14, 14), 1 / 588)), strides=[14, 14]))
+    matrix = rng.normal(size=(64, 16))
+    path = tmp_path_factory.mktemp("teacher") / "teacher.onnx"
+    vector = op.gemm(patches, floats(matrix - matrix.mean(axis=0)))
+    path.write_bytes(build({"pixels": pixels}, {"vector": vector}).SerializeToString())
+    return path
+
+
+@pytest.fixture(scope="module")
+def distilled(faces, teacher, tmp_path_factory):
+    return edgeface.distill(faces, tmp_path_factory.mktemp("distilled") / "w.npz", teacher=teacher, steps=96, batch=16)
+
+
+@pytest.fixture
+def crops(empty_door, orl):
+    return np.array([empty_door.detector.nearest(read_image(path)).crop for paths in orl for path in paths[:3]])
+
+
+def test_a_tiny_run_learns_and_its_weights_make_a_strict_model(distilled, model, tmp_path, faces):
+    assert distilled.loss < 0.9 and distilled.resumed_at == 0
+    made = edgeface.export(distilled.weights, tmp_path / "own.onnx")
+    assert made.recipe == "compact" and made.fingerprint != Model(model).fingerprint
+    result = edgeface.evaluate(tmp_path / "own.onnx", faces)
+    assert made.thresholds == {"light": distilled.threshold}
+    assert result.far_at_threshold.value <= 0.001 and result.accept_at_far["1%"].value > 0.1
+
+
+def test_a_killed_run_goes_on_and_ends_as_an_unbroken_one(distilled, executable, cli, faces, teacher, tmp_path):
+    output, unfinished = tmp_path / "w.npz", tmp_path / "w.npz.resume"
+    arguments = ["distill", faces, "--teacher", teacher, "-o", output]
+    with subprocess.Popen([executable, *arguments, *TINY], env=os.environ | {"OMP_NUM_THREADS": "1"}) as run:
+        while not unfinished.exists() and run.poll() is None:
+            time.sleep(0.01)
+        run.kill()
+    assert run.returncode == -signal.SIGKILL and not output.exists()
+
+    assert cli(*arguments, "--steps", "50", "--batch", "16").failed_with("differs in its steps")
+    assert 0 < cli(*arguments, *TINY, "--json").json["resumed_at"] < 96
+    with open(distilled.weights, "rb") as unbroken:
+        assert output.read_bytes() == unbroken.read()
+    assert not unfinished.exists()
+
+
+def test_train_takes_the_distilled_network_but_not_its_people(distilled, cli, faces, tmp_path, data, papers_model):
+    options = ("-o", tmp_path / "out.onnx", "--network", distilled.weights)
+    assert cli("train", faces, *options).failed_with("5 other people are needed")
+    made = cli("train", data / "yale", *options, "--json").json
+    assert made["fingerprint"] == edgeface.export(distilled.weights, tmp_path / "plain.onnx").fingerprint
+    assert cli("train", faces, *options, "--recipe", "light").failed_with("has no network")
+    assert cli("train", faces, *options[:3], papers_model.with_suffix(".npz")).failed_with("hold no network")
+
+
+def test_wrong_calls_fail_before_the_long_work(cli, faces, teacher, ada, tmp_path):
+    options = ("--teacher", teacher, "-o", tmp_path / "w.npz")
+    assert cli("distill", ada[0].parent, *options).failed_with("needs 50 faces")
+    assert cli("distill", tmp_path / "nowhere", *options).failed_with("nowhere")
+    assert cli("distill", faces, *options, "--steps", "0").failed_with("steps")
+    assert cli("distill", faces, "--teacher", teacher, "-o", teacher).failed_with("also uses that file")
+    (tmp_path / "w.npz.resume").write_text("something else")
+    assert cli("distill", faces, *options, *TINY).failed_with("delete it")
+    assert not (tmp_path / "w.npz").exists()
+
+
+def test_linked_subfolders_count(cli, teacher, orl, tmp_path):
+    (tmp_path / "faces").mkdir()
+    (tmp_path / "faces" / "linked").symlink_to(orl[0][0].parent)
+    assert cli("distill", tmp_path / "faces", "--teacher", teacher, "-o", tmp_path / "w.npz").failed_with("found 10")
+
+
+def test_only_distill_needs_pytorch(process, faces, tmp_path):
+    (tmp_path / "torch.py").write_text("raise ModuleNotFoundError(name='torch')")
+
+    def run(*arguments):
+        return process(*arguments, env={"PYTHONPATH": str(tmp_path)})
+
+    assert 'pip install ".[distill]"' in run("distill", faces, "-o", tmp_path / "w.npz").err
+    assert run("export", "-o", tmp_path / "door.onnx").code == 0
+
+
+def test_whole_numbers_give_the_students_vectors(crops):
+    torch.manual_seed(0)
+    part = torch.tensor(crops[:, None, slice(*ROWS), slice(*COLUMNS)]).float()
+    pictures, student = torch.nn.functional.avg_pool2d(part, SHRINK), Student(33)
+    with torch.no_grad():
+        for _ in range(30):  # Batch norm learns the pictures' statistics.
+            student(pictures[::2])
+        network = Network.of(quantised(student, pictures), crops, seed=0)
+        exact = unit(student(pictures).numpy()[:, :-1])
+    assert (CropGraph(network.graph)(crops)[:, :-1] * exact).sum(axis=1).min() > 0.97
+
+
+def test_a_view_holds_the_crop_that_the_device_cuts(empty_door, face):
+    found = empty_door.detector.nearest(face)
+    assert np.abs(crop_of(view_of(found)).astype(int) - found.crop).mean() < 3
+
+
+def test_pytorch_runs_sface_as_onnxruntime_does(data, empty_door, face):
+    embedder = Embedder(SFACE)
+    views = torch.tensor(view_of(empty_door.detector.nearest(face))["pixels"]).permute(2, 0, 1)[None].float()
+    by_pytorch = teachers.in_pytorch(embedder, views.device)(views)
+    assert torch.allclose(by_pytorch, teachers.in_onnxruntime(embedder)(views), atol=0.01)
