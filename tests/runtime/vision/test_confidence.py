@@ -65,7 +65,7 @@ def test_evaluate_counts_hidden_faces_by_group(door, model, orl, tmp_path):
 def test_calibration_leaves_hidden_faces_out(door, orl, tmp_path):
     for number, paths in enumerate(orl[3:9]):
         (tmp_path / "faces" / str(number)).mkdir(parents=True)
-        for which, image in enumerate(wearing(door, masked if number < 2 else conditions.clean, paths[:2])):
+        for which, image in enumerate(wearing(door, masked if number in (0, 2) else conditions.clean, paths[:2])):
             cv2.imwrite(str(tmp_path / "faces" / str(number) / f"{which}.png"), image)
     with pytest.raises(edgeface.DataError, match="found 4"):
         door.calibrate(tmp_path / "faces")
