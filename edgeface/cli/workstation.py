@@ -102,6 +102,9 @@ def distill(
     *,
     output: Output,
     teacher: Annotated[str, Option("--teacher", metavar="sface|FILE", help="The embedder to learn from.")] = "sface",
+    start: Annotated[
+        str | None, Option("--start", metavar="starter|WEIGHTS", help="Train this network further, not a random one.")
+    ] = None,
     steps: Annotated[int, Option("--steps", help="How long to train.")] = 12_000,
     batch: Annotated[int, Option("--batch", help="Faces in each step.")] = 256,
     seed: Annotated[int, Option("--seed", help="Fixes the random start and every draw.")] = 0,
@@ -115,7 +118,7 @@ def distill(
         from edgeface_export.training.distillation.distill import distill as run
 
         scaling = edgeface.Scaling(teacher_mean, teacher_std, teacher_bgr)
-        made = run(faces, output, teacher=teacher, steps=steps, batch=batch, seed=seed, scaling=scaling)
+        made = run(faces, output, teacher=teacher, start=start, steps=steps, batch=batch, seed=seed, scaling=scaling)
     lines = [
         f"wrote {made.weights}: {made.steps} steps on {made.faces} faces, with {made.held_out} more held out",
         f"final loss {made.loss:.3f}, where 1 knows nothing and the starter's network has about 0.47",

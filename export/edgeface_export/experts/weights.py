@@ -84,6 +84,13 @@ class Weights:
         return cls.load(starter_path(recipe))
 
     @classmethod
+    def with_network(cls, path: PathLike) -> Weights:
+        weights = cls.load(path)
+        if not weights.network:
+            raise ModelError(f"{path}: these weights hold no network; `edgeface distill` makes one")
+        return weights
+
+    @classmethod
     def load(cls, path: PathLike) -> Weights:
         try:
             return cls._read(path)

@@ -76,7 +76,7 @@ class Scores:
 def _template_and_probes(model: Model, clip: Clip) -> tuple[Array, list[Array]]:
     detector = detector_of(model)
     enrolled = GuidedCapture(model, detector).run(clip.frames(), math.inf)
-    template = np.mean([Probe(model, face).sample() for face in enrolled], axis=0)
+    template = np.mean([probe.sample() for probe in enrolled], axis=0)
     sightings = islice(map(Tracker(detector).see, clip.frames()), 0, None, _EVERY_NTH_FRAME)
     probes = [Probe(model, face) for face, _, _ in sightings if face and not Quality.of(face).live_fault]
     return template, [probe.sample() for probe in probes if probe.is_clear]

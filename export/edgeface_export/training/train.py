@@ -81,10 +81,7 @@ def _start(recipe: str, network: PathLike | None) -> Weights | None:
         return Weights.starter(recipe) if recipe in STARTERS else None
     if not RECIPES[recipe].has_network:
         raise EdgefaceError(f"the {recipe} recipe has no network; leave out --recipe or --network")
-    weights = Weights.load(network)
-    if not weights.network:
-        raise EdgefaceError(f"{network}: these weights hold no network; `edgeface distill` makes one")
-    return weights
+    return Weights.with_network(network)
 
 
 def _check_enough(people: int, output: PathLike) -> None:

@@ -47,6 +47,8 @@ class UnknownPersonError(EdgefaceError):
 class StaleTemplateError(EdgefaceError):
     """The person was enrolled with another model."""
 
+    REMEDY = "use the old model (0.1.0's default is now `edgeface export --recipe light`), or enrol them again"
+
 
 class EnrolmentError(EdgefaceError):
     """An enrolment was refused."""

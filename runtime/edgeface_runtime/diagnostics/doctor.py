@@ -11,7 +11,7 @@ from statistics import median
 from typing import NamedTuple
 
 from edgeface_runtime.common.arrays import Image
-from edgeface_runtime.common.errors import CameraError, EdgefaceError, StoreError
+from edgeface_runtime.common.errors import CameraError, EdgefaceError, StaleTemplateError, StoreError
 from edgeface_runtime.common.files import PathLike
 from edgeface_runtime.diagnostics import snapshot
 from edgeface_runtime.diagnostics.timings import timings
@@ -135,8 +135,7 @@ def _check_open_store(store: Store, model: Model | None) -> Check:
         return Check("store", False, "the file is damaged", "run `edgeface store restore BACKUP --force`")
     everyone = store.people.everyone(model.stages if model else ())
     if stale := ", ".join(person.name for person in everyone if not person.samples):
-        advice = "use the old model (0.1.0's default is now `export --recipe light`), or enrol them again"
-        return Check("store", False, f"enrolled with another model: {stale}", advice)
+        return Check("store", False, f"enrolled with another model: {stale}", StaleTemplateError.REMEDY)
     if model:
         CameraThresholds.load(store, model.best)  # Raises if a calibration is damaged.
     if path.stat().st_mode & 0o077:

@@ -146,12 +146,12 @@ class Enroller:
         capture = GuidedCapture(self._model, self._detector, options.on_prompt)
         try:
             with self._cameras.open(source, guiding=True) as camera:
-                faces = capture.run(camera.frames(), options.timeout)
+                probes = capture.run(camera.frames(), options.timeout)
         except UnusableFaceError as error:
             collector.skip(shown, error)
             return
-        for number, face in enumerate(faces, 1):
-            collector.add_face(f"{shown}, view {number}", face, kind_of(source), camera.identity)
+        for number, probe in enumerate(probes, 1):
+            collector.add(f"{shown}, view {number}", probe, kind_of(source), camera.identity)
 
     def _check(self, name: str, pictures: list[Picture]) -> None:
         self._gallery.refresh()

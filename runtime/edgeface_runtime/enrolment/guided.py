@@ -15,7 +15,6 @@ from edgeface_runtime.media.frames import Frame
 from edgeface_runtime.media.images import is_black, is_dim
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.vision.detector import SMALLEST_IN_STREAM, Detector
-from edgeface_runtime.vision.face import Face
 from edgeface_runtime.vision.quality import Fault, Quality, UnusableFaceError, sole_face
 
 #: So many faces are chosen, out of the best of each of so many slots of so many seconds.
@@ -49,7 +48,7 @@ class GuidedCapture:
         self._best_by_slot: dict[int, _Candidate] = {}
         self._faults: Counter[Fault] = Counter()
 
-    def run(self, frames: Iterable[Frame], timeout: float) -> list[Face]:
+    def run(self, frames: Iterable[Frame], timeout: float) -> list[Probe]:
         """The chosen faces. Raises UnusableFaceError, with the commonest fault, if no frame would do."""
         start = None
         for frame in frames:
@@ -78,7 +77,7 @@ class GuidedCapture:
             self._best_by_slot[slot] = max(self._best_by_slot.get(slot, found), found, key=lambda one: one.merit)
             self._prompter.offer(MOVE_HEAD_SLOWLY, frame.time)
 
-    def _varied(self, probes: list[Probe]) -> list[Face]:
+    def _varied(self, probes: list[Probe]) -> list[Probe]:
         """The best face, then each time the one least like those already chosen."""
         model, stage = self._model, self._model.cheapest
         vectors = np.vstack([probe.vectors(stage) for probe in probes])
@@ -88,4 +87,4 @@ class GuidedCapture:
             likeness = scores[chosen].max(axis=0)
             likeness[chosen] = np.inf
             chosen.append(int(likeness.argmin()))
-        return [probes[index].face for index in chosen]
+        return [probes[index] for index in chosen]

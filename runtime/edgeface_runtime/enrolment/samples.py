@@ -15,7 +15,6 @@ from edgeface_runtime.media.images import ImageLike, as_image
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.store.people import Sample
 from edgeface_runtime.vision.detector import Detector
-from edgeface_runtime.vision.face import Face
 from edgeface_runtime.vision.quality import UnusableFaceError, sole_face
 
 MAX_PICTURES = 1000
@@ -51,7 +50,7 @@ class SampleCollector:
             self.skip(label, error)
         else:
             file = None if isinstance(image, np.ndarray) else _digest(Path(image).read_bytes())
-            self.add_face(label, face, "still", file=file)
+            self.add(label, Probe(self._model, face), "still", file=file)
 
     def skip(self, label: str, error: ImageError | UnusableFaceError) -> None:
         if isinstance(error, UnusableFaceError):
@@ -60,8 +59,9 @@ class SampleCollector:
         else:
             self.skipped.append(str(error))
 
-    def add_face(self, label: str, face: Face, origin: str, camera: str | None = None, file: str | None = None) -> None:
+    def add(self, label: str, probe: Probe, origin: str, camera: str | None = None, file: str | None = None) -> None:
         self._saw_pixels = True
+        face = probe.face
         digest = _digest(face.crop.tobytes())
         if digest in self._pictures:
             self.skipped.append(f"{label}: the same picture as {self._pictures[digest].label}")
@@ -69,7 +69,7 @@ class SampleCollector:
         if len(self._pictures) == MAX_PICTURES:
             raise EnrolmentError(f"more than the limit of {MAX_PICTURES} pictures for one person at a time")
         try:
-            vector = Probe(self._model, face).sample()
+            vector = probe.sample()
         except UnusableFaceError as error:
             self.skip(label, error)
             return

@@ -123,7 +123,7 @@ class Gallery:
         who = _some(dict.fromkeys([*first, *(person.name for person in stale)]))
         return StaleTemplateError(
             f"enrolled with another model ({', '.join(theirs)}) than {self._model.label} ({self._model.fingerprint}): "
-            f"{who}. Use the old model (0.1.0's default is now `edgeface export --recipe light`), or enrol them again: "
+            f"{who}; {StaleTemplateError.REMEDY}: "
             "`edgeface store import FACES` takes a whole folder, and at the camera `enroll` needs --force"
         )
 

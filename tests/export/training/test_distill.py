@@ -12,11 +12,17 @@ import torch
 import edgeface
 from edgeface_export.experts.embedder import Embedder
 from edgeface_export.experts.network import Network
+from edgeface_export.experts.weights import Weights
 from edgeface_export.graph.front import CropGraph
 from edgeface_export.graph.network import COLUMNS, ROWS, SHRINK
 from edgeface_export.graph.ops import build, floats
 from edgeface_export.training.distillation import teacher as teachers
+from edgeface_export.training.distillation.chance import GROUP
+from edgeface_export.training.distillation.course import squared_bias
+from edgeface_export.training.distillation.inventing import Faces, in_grey
 from edgeface_export.training.distillation.quantising import quantised
+from edgeface_export.training.distillation.restoring import restore
+from edgeface_export.training.distillation.spoiling import spoil
 from edgeface_export.training.distillation.student import Student
 from edgeface_export.training.distillation.views import crop_of, view_of
 from edgeface_runtime.common.arrays import unit
@@ -55,6 +61,11 @@ def crops(empty_door, orl):
     return np.array([empty_door.detector.nearest(read_image(path)).crop for paths in orl for path in paths[:3]])
 
 
+def pictures_of(crops):
+    part = torch.tensor(crops[:, None, slice(*ROWS), slice(*COLUMNS)]).float()
+    return torch.nn.functional.avg_pool2d(part, SHRINK)
+
+
 def test_a_tiny_run_learns_and_its_weights_make_a_strict_model(distilled, model, tmp_path, faces):
     assert distilled.loss < 0.9 and distilled.resumed_at == 0
     made = edgeface.export(distilled.weights, tmp_path / "own.onnx")
@@ -89,11 +100,43 @@ def test_train_takes_the_distilled_network_but_not_its_people(distilled, cli, fa
     assert cli("train", faces, *options[:3], papers_model.with_suffix(".npz")).failed_with("hold no network")
 
 
+def test_a_run_can_start_from_an_earlier_network(distilled, cli, faces, teacher, tmp_path):
+    arguments = ("distill", faces, "--teacher", teacher, "-o", tmp_path / "w.npz", "--steps", "32", "--batch", "16")
+    assert cli(*arguments, "--start", "starter").failed_with("its teacher gave 128 numbers")
+    further = cli(*arguments, "--start", distilled.weights, "--seed", "1", "--json").json
+    assert further["loss"] < cli(*arguments, "--json").json["loss"] - 0.2
+
+
+def test_a_restored_student_gives_the_starters_vectors(crops):
+    network, pictures, student = Weights.starter("compact").network, pictures_of(crops), Student(129)
+    restore(student, network.arrays, pictures)
+    restored = unit(student(pictures).detach().numpy()[:, :-1])
+    assert (CropGraph(network.graph)(crops)[:, :-1] * restored).sum(axis=1).min() > 0.97
+
+
+def test_the_faces_of_a_group_are_spoiled_alike(empty_door, face):
+    torch.manual_seed(0)
+    views, shapes = Faces.of(np.array([view_of(empty_door.detector.nearest(face))] * 64 * GROUP))
+    pictures = spoil(Faces(in_grey(views), shapes)).pictures.unflatten(0, (-1, GROUP))
+    within = (pictures[:, 0] - pictures[:, -1]).abs().mean()
+    between = (pictures[1:, 0] - pictures[:-1, -1]).abs().mean()
+    assert within < between / 10
+
+
+def test_only_errors_that_a_group_shares_count_as_bias():
+    torch.manual_seed(0)
+    own = torch.randn(100 * GROUP, 128)
+    shared = 0.5 * torch.randn(100, 128).repeat_interleave(GROUP, dim=0)
+    assert squared_bias(own).item() == pytest.approx(0, abs=0.02)
+    assert squared_bias(own + shared).item() == pytest.approx(0.5**2, abs=0.02)
+
+
 def test_wrong_calls_fail_before_the_long_work(cli, faces, teacher, ada, tmp_path):
     options = ("--teacher", teacher, "-o", tmp_path / "w.npz")
     assert cli("distill", ada[0].parent, *options).failed_with("needs 50 faces")
     assert cli("distill", tmp_path / "nowhere", *options).failed_with("nowhere")
     assert cli("distill", faces, *options, "--steps", "0").failed_with("steps")
+    assert cli("distill", faces, *options, "--batch", "18").failed_with("multiple of 4")
     assert cli("distill", faces, "--teacher", teacher, "-o", teacher).failed_with("also uses that file")
     (tmp_path / "w.npz.resume").write_text("something else")
     assert cli("distill", faces, *options, *TINY).failed_with("delete it")
@@ -118,8 +161,7 @@ def test_only_distill_needs_pytorch(process, faces, tmp_path):
 
 def test_whole_numbers_give_the_students_vectors(crops):
     torch.manual_seed(0)
-    part = torch.tensor(crops[:, None, slice(*ROWS), slice(*COLUMNS)]).float()
-    pictures, student = torch.nn.functional.avg_pool2d(part, SHRINK), Student(33)
+    pictures, student = pictures_of(crops), Student(33)
     with torch.no_grad():
         for _ in range(30):  # Batch norm learns the pictures' statistics.
             student(pictures[::2])

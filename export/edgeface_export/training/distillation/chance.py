@@ -1,4 +1,4 @@
-"""Random draws for a batch of pictures, N x C x H x W. Each picture gets its own."""
+"""Random draws for a batch of pictures, N x C x H x W. Each group of neighbouring pictures gets its own."""
 
 from __future__ import annotations
 
@@ -9,9 +9,20 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+#: So many faces are spoiled alike, as strangers are who share a camera or a kind of glasses.
+GROUP = 4
+
+
+def for_each_picture(by_group: Tensor, batch: Tensor) -> Tensor:
+    return by_group.repeat_interleave(GROUP, dim=0)[: len(batch)]
+
+
+def groups_in(batch: Tensor) -> int:
+    return math.ceil(len(batch) / GROUP)
+
 
 def uniform(batch: Tensor, low: float, high: float) -> Tensor:
-    return low + (high - low) * torch.rand(len(batch), 1, 1, 1)
+    return for_each_picture(torch.empty(groups_in(batch), 1, 1, 1).uniform_(low, high), batch)
 
 
 def log_uniform(batch: Tensor, low: float, high: float) -> Tensor:
@@ -19,7 +30,7 @@ def log_uniform(batch: Tensor, low: float, high: float) -> Tensor:
 
 
 def normal(batch: Tensor, deviation: float) -> Tensor:
-    return deviation * torch.randn(len(batch), 1, 1, 1)
+    return for_each_picture(torch.empty(groups_in(batch), 1, 1, 1).normal_(0, deviation), batch)
 
 
 def chosen(batch: Tensor, share: float) -> Tensor:
@@ -28,7 +39,7 @@ def chosen(batch: Tensor, share: float) -> Tensor:
 
 def smooth_noise(batch: Tensor, rows: int, columns: int) -> Tensor:
     """Normal noise on a coarse grid, enlarged to the pictures' size."""
-    return enlarged(torch.randn(len(batch), 1, rows, columns), batch)
+    return for_each_picture(enlarged(torch.randn(groups_in(batch), 1, rows, columns), batch), batch)
 
 
 def enlarged(coarse: Tensor, batch: Tensor) -> Tensor:
@@ -46,7 +57,9 @@ def resized(pictures: Tensor, height: int, width: int) -> Tensor:
 
 
 def some_rows(batch: Tensor, share: float) -> Tensor:
-    return torch.randperm(len(batch))[: math.ceil(share * len(batch))]
+    """Of whole groups."""
+    groups = torch.randperm(groups_in(batch))[: math.ceil(share * groups_in(batch))]
+    return (GROUP * groups[:, None] + torch.arange(GROUP)).flatten()
 
 
 def change_some(pictures: Tensor, share: float, change: Callable[..., Tensor], *beside: Tensor) -> None:

@@ -15,10 +15,13 @@ from torch.nn import functional
 
 from edgeface_export.common.settings import Settings
 from edgeface_export.common.workers import with_progress
+from edgeface_export.experts.network import Network
+from edgeface_export.training.distillation.chance import GROUP
 from edgeface_export.training.distillation.inventing import Faces
 from edgeface_export.training.distillation.pool import Pool
+from edgeface_export.training.distillation.restoring import restore
 from edgeface_export.training.distillation.spoiling import Spoiled, spoil
-from edgeface_export.training.distillation.student import Layer, Student
+from edgeface_export.training.distillation.student import Student
 from edgeface_export.training.distillation.teacher import Teacher
 from edgeface_runtime.common.validation import require
 
@@ -28,7 +31,11 @@ _SPOILED_AT_ONCE = 4
 #: Muon's rate for a run of so many steps and batches of that size, which is also the most.
 _MUON_RATE, _AT_STEPS, _AT_BATCH = 0.04, 1200, 128
 _ADAM_RATE, _WARM_UP = 0.01, 0.02
-_COVER_WEIGHT = 0.1
+#: The share of those rates for a network that is already trained, so that it forgets less.
+_GENTLER = 0.6
+_COVER_WEIGHT, _BIAS_WEIGHT = 0.1, 2.0
+#: So many spoiled faces show an earlier network's batch norms what is usual.
+_RESTORING_FACES = 1024
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,7 @@ class Plan:
     def __post_init__(self) -> None:
         require(self.steps >= 1, "steps", "must be at least 1")
         require(8 <= self.batch <= 4096, "batch", "must be from 8 to 4096")
+        require(self.batch % GROUP == 0, "batch", f"must be a multiple of {GROUP}")
         Settings(seed=self.seed)
 
     @property
@@ -56,6 +64,13 @@ def _has_bfloat16(device: torch.device) -> bool:
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 
+def squared_bias(errors: Tensor) -> Tensor:
+    """The error that faces have in common because they were spoiled alike. It is what makes strangers match."""
+    groups = errors.unflatten(0, (-1, GROUP))
+    products_of_pairs = groups.sum(dim=1).square() - groups.square().sum(dim=1)
+    return products_of_pairs.mean() / (GROUP * (GROUP - 1))
+
+
 class Course:
     """A cycle depends only on the seed and the step, so a run that is resumed ends as an unbroken one would."""
 
@@ -69,14 +84,20 @@ class Course:
         self._pool = Pool(real, vectors, teacher, plan.batch, math.ceil(plan.steps / _STEPS_A_CYCLE))
         with self.device:
             self.student = Student(vectors.shape[1] + 1)
-        self._matrices = [module.matrix for module in self.student.modules() if isinstance(module, Layer)]
+        self._matrices = [layer.matrix for layer in self.student.layers]
         others = [parameter for parameter in self.student.parameters() if parameter.ndim == 1]
-        self._rates = (plan.muon_rate, _ADAM_RATE)
+        self._rates = [plan.muon_rate, _ADAM_RATE]
         self._optimisers = (
             torch.optim.Muon(self._matrices, weight_decay=0.0),
             torch.optim.Adam(others, betas=(0.9, 0.99), fused=True),
         )
         self._bfloat16 = _has_bfloat16(self.device)
+
+    def start_from(self, network: Network) -> None:
+        self._rates = [_GENTLER * rate for rate in self._rates]
+        faces, _ = self._pool.draw(_RESTORING_FACES)
+        with self.device:
+            restore(self.student, network.arrays, spoil(faces).pictures)
 
     def state(self) -> dict[str, Any]:
         optimisers = [optimiser.state_dict() for optimiser in self._optimisers]
@@ -118,7 +139,8 @@ class Course:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
             vectors, cover_logits = self.student(pictures).split([targets.shape[1], 1], dim=1)
         error = functional.mse_loss(vectors, targets)
-        loss = error + _COVER_WEIGHT * functional.binary_cross_entropy_with_logits(cover_logits, covered)
+        cover_error = functional.binary_cross_entropy_with_logits(cover_logits, covered)
+        loss = error + _BIAS_WEIGHT * squared_bias(vectors - targets) + _COVER_WEIGHT * cover_error
         return loss, error.detach()
 
     def _learn(self, spoiled: Spoiled, targets: Tensor) -> Tensor:

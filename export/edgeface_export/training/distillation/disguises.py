@@ -5,10 +5,14 @@ Eye patches and bars before the camera are left out on purpose: the benchmarks t
 
 from __future__ import annotations
 
+import math
+
 import torch
 from torch import Tensor
 
 from edgeface_export.training.distillation.chance import chosen, log_uniform, normal, smooth_noise, uniform
+
+_STROKES = 5
 
 
 def _inside(distance: Tensor, softness: float | Tensor = 0.6) -> Tensor:
@@ -35,7 +39,7 @@ def _lenses(x: Tensor, y: Tensor, least_height: float, most_height: float) -> Te
 
 
 def _framed(pictures: Tensor, x: Tensor, y: Tensor, rim: Tensor) -> Tensor:
-    thickness = log_uniform(x, 0.4, 3)
+    thickness = uniform(x, 0.4, 3.2)
     bar = _inside((y - uniform(x, 52, 58)).abs() - thickness) * _inside(-rim) * _inside(x.abs() - 66)
     ring = _inside(rim.abs() - thickness) * (1 - chosen(x, 0.25) * _inside(62 - y, 3) * 0.8)
     grey = torch.where(chosen(x, 0.75), uniform(x, 0, 0.2), uniform(x, 0.2, 1))
@@ -107,9 +111,21 @@ def hand(pictures: Tensor, on_face: Tensor) -> Tensor:
 
 
 def blotches(pictures: Tensor, on_face: Tensor) -> Tensor:
-    """Paint, plasters, or dirt on the lens. Half of them are the same on both sides of the face."""
+    """Plasters, or dirt on the lens. Half of them are the same on both sides of the face."""
     wide, tall = smooth_noise(pictures, 18, 5), smooth_noise(pictures, 5, 16)
     pattern = torch.where(chosen(pictures, 0.5), wide, tall)
     pattern = torch.where(chosen(pictures, 0.5), (pattern + pattern.flip(-1)) / 2**0.5, pattern)
     grey = torch.sigmoid(4 * smooth_noise(pictures, 6, 6))
     return pictures.lerp(grey, _inside(uniform(pictures, 0.7, 1.3) - pattern, 0.05))
+
+
+def paint(pictures: Tensor, on_face: Tensor) -> Tensor:
+    """Strokes and dots, most of them on both sides of the face."""
+    x, y = on_face.chunk(2, dim=1)
+    for _ in range(_STROKES):
+        sideways = torch.where(chosen(x, 0.7), x.abs(), x) - uniform(x, -10, 50)
+        down, angle = y - uniform(x, 20, 135), uniform(x, 0, math.pi)
+        along, across = sideways * angle.cos() + down * angle.sin(), down * angle.cos() - sideways * angle.sin()
+        stroke = _inside(along.abs() - uniform(x, 4, 35)) * _inside(across.abs() - log_uniform(x, 1.5, 7))
+        pictures = pictures.lerp(uniform(x, -0.3, 1.3).clamp(0.05, 1), stroke * chosen(x, 0.7))
+    return pictures

@@ -8,7 +8,7 @@ import math
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,10 @@ from torch import Tensor
 from edgeface_export.common.workers import progress_bar
 from edgeface_export.datasets.folders import read_loose
 from edgeface_export.experts.embedder import Embedder, Scaling
+from edgeface_export.experts.expert import fingerprint
+from edgeface_export.experts.network import Network
+from edgeface_export.experts.recipes import DEFAULT_RECIPE
+from edgeface_export.experts.weights import Weights, starter_path
 from edgeface_export.training.distillation import checkpoint, teacher
 from edgeface_export.training.distillation.checkpoint import Checkpoint
 from edgeface_export.training.distillation.course import Course, Plan
@@ -61,35 +65,48 @@ def distill(
     output: PathLike,
     *,
     teacher: PathLike = "sface",
+    start: PathLike | None = None,
     steps: int = DEFAULT_STEPS,
     batch: int = DEFAULT_BATCH,
     seed: int = 0,
     scaling: Scaling | None = None,
 ) -> Distilled:
-    """Train the compact network from a random start. The same call goes on with a run that was stopped."""
+    """Train the compact network. The same call goes on with a run that was stopped.
+
+    It starts at random, unless `start` is "starter" or a weights file.
+    """
     plan = Plan(steps, batch, seed)
     folders = [Path(faces)] if isinstance(faces, (str, os.PathLike)) else [Path(folder) for folder in faces]
-    check_outputs([output, checkpoint.path_for(output)], [teacher])
+    start = starter_path(DEFAULT_RECIPE) if start == "starter" else start
+    check_outputs([output, checkpoint.path_for(output)], [teacher, start])
     files = [file for folder in folders for file in files_under(folder, follow_links=True)]
     _check_enough(len(files), "files")
     embedder = Embedder(teacher, scaling)
+    earlier = Weights.with_network(start) if start else None
+    network = earlier.network if earlier else None
+    if network and network.size - 1 != len(embedder.signature):
+        raise DataError(f"{start}: its teacher gave {network.size - 1} numbers a face, unlike this one")
 
     found = read_loose(files, view_of)
     rows = found.distinct
     _check_enough(len(rows), "different pictures with a face")
-    held_rows, trained_rows = np.split(np.random.default_rng(seed).permutation(rows), [_held_out_count(len(rows))])
+    held_rows, trained_rows = _split(rows)
     records = found.data[np.sort(trained_rows)]
     held_records = found.data[held_rows]
     held_out = HeldOutFaces.of(held_records, embedder.vectors(held_records["pixels"]))
 
     digests = [found.digests[row] for row in rows]
-    run = {"pictures": _digest(digests), "teacher": embedder.fingerprint, "steps": steps, "batch": batch, "seed": seed}
-    saved = Checkpoint(output, run)
-    course, resumed_at = _train(records, embedder, plan, saved)
+    origin = fingerprint(network.kind, network.arrays, aligned=False) if network else None
+    sources = {"pictures": _digest(digests), "teacher": embedder.fingerprint, "start": origin}
+    saved = Checkpoint(output, sources | asdict(plan))
+    course, resumed_at = _train(records, embedder, network, plan, saved)
 
     log.info("quantising the network and measuring its thresholds")
     weights = finish(course.student, records, held_out, seed)
     choice = f"a network distilled from {len(records)} faces, in {steps} steps of {batch}"
+    if earlier:
+        choice += ", starting from an earlier one"
+        weights = weights.having_seen(earlier.seen)
     weights.describing(training={"choice": choice, "pictures": len(records)}).having_seen(digests).save(output)
     saved.path.unlink()
     return Distilled(
@@ -111,15 +128,18 @@ def _check_enough(count: int, what: str) -> None:
         raise DataError(f"distillation needs {_FEWEST_FACES} faces, and thousands to do well; found {count} {what}")
 
 
-def _held_out_count(faces: int) -> int:
-    return min(faces // 5, _MOST_HELD_OUT)
+def _split(rows: Array) -> list[Array]:
+    """The held-out rows and the others. No seed changes them, so a later run on these pictures holds out the same."""
+    return np.split(np.random.default_rng(0).permutation(rows), [min(len(rows) // 5, _MOST_HELD_OUT)])
 
 
 def _digest(digests: list[str]) -> str:
     return hashlib.sha256("".join(digests).encode()).hexdigest()
 
 
-def _train(records: Array, embedder: Embedder, plan: Plan, saved: Checkpoint) -> tuple[Course, int]:
+def _train(
+    records: Array, embedder: Embedder, start: Network | None, plan: Plan, saved: Checkpoint
+) -> tuple[Course, int]:
     """The finished course, and the step at which it was taken up."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     earlier = saved.load(device)
@@ -128,6 +148,8 @@ def _train(records: Array, embedder: Embedder, plan: Plan, saved: Checkpoint) ->
     label = teacher.for_device(embedder, real.views)
     vectors: Tensor = earlier["vectors"] if earlier else teacher.label_all(label, real.views, plan.batch)
     course = Course(real, vectors, label, plan)
+    if start:
+        course.start_from(start)
     if earlier:
         course.resume(earlier["course"])
         log.info("going on from step %d of %d", course.step, plan.steps)

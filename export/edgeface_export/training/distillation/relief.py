@@ -6,7 +6,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from edgeface_export.training.distillation.chance import chosen, log_uniform, normal, uniform
+from edgeface_export.training.distillation.chance import (
+    chosen,
+    for_each_picture,
+    groups_in,
+    log_uniform,
+    normal,
+    uniform,
+)
 
 #: The distances towards the lamp at which something may stand in its way.
 _SHADOW_STEPS = (4, 8, 14, 22, 34)
@@ -60,7 +67,7 @@ def relit(pictures: Tensor, on_face: Tensor, grid: Tensor) -> Tensor:
     corner, far_corner = grid[:, :1, :1], grid[:, -1:, -1:]
     lamps = _shading(grid.expand(len(pictures) // _FACES_A_LAMP + 1, -1, -1, -1), spacing=2)
     lookup = ((on_face - corner) / (far_corner - corner) * 2 - 1).permute(0, 2, 3, 1)
-    own = lamps[torch.randint(len(lamps), (len(pictures),))]
+    own = lamps[for_each_picture(torch.randint(len(lamps), (groups_in(pictures),)), pictures)]
     shading = functional.grid_sample(own, lookup, padding_mode="border", align_corners=True)
     shine = chosen(pictures, 0.3) * uniform(pictures, 0, 0.3) * (shading - 1.15).clamp(min=0)
     return pictures * shading ** uniform(pictures, 0.45, 1) + shine

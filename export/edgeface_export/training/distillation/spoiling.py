@@ -18,10 +18,11 @@ SPOILED = 0.75
 #: Each change, with the share of the spoiled pictures that get it.
 WORN = [
     (disguises.blotches, 0.03),
+    (disguises.paint, 0.04),
     (disguises.beard, 0.03),
     (disguises.hood, 0.07),
     (disguises.hat, 0.1),
-    (disguises.glasses, 0.12),
+    (disguises.glasses, 0.15),
 ]
 #: The network also learns to tell that one of these is worn.
 COVERS = [(disguises.sunglasses, 0.025), (disguises.mask, 0.025)]

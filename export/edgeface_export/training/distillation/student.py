@@ -61,6 +61,11 @@ class Student(nn.Module):
         self.head = Layer(channels, outputs, (rows, columns), padding=0)
         nn.init.constant_(self.head.norm.weight, 0.5)
 
+    @property
+    def layers(self) -> list[Layer]:
+        """In the order in which they run."""
+        return [module for module in self.modules() if isinstance(module, Layer)]
+
     def forward(self, pictures: Tensor) -> Tensor:
         outputs: Tensor = self.head(self.blocks(standardised(pictures)))
         return outputs.flatten(1).float()
