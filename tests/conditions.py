@@ -57,6 +57,21 @@ def small_in_sunglasses(image, face, rng):
     return _at_width(image, face, 48)
 
 
+def bearded(image, face, rng):
+    """Dark and full, around the lips."""
+    jaw = [4 + 92j, 30 + 108j, 64.5 + 102j, 99 + 108j, 125 + 92j, 118 + 140j, 90 + 172j, 39 + 172j, 11 + 140j]
+    cover = _fill(_fill(np.zeros_like(image), face, jaw, 215), face, _oval(64.5 + 120j, 24, 8), 0)
+    cover = cv2.GaussianBlur(cover, (0, 0), face.width / 50) / 255
+    return (image * (1 - cover) + rng.uniform(15, 55, image.shape) * cover).astype(np.uint8)
+
+
+def in_headscarf(image, face, rng):
+    """It hides the hair, the ears and the top of the forehead."""
+    scarf = _fill(image.copy(), face, _oval(64.5 + 80j, 90, 135), 45)
+    opening = _fill(np.zeros_like(image), face, _oval(64.5 + 92j, 58, 72), 255)
+    return np.where(opening > 127, image, scarf)
+
+
 def squeezed(image, face, rng):
     """As a 16:9 view is in 704x576."""
     return _resized(image, (704 / 576) / (16 / 9), 1)
@@ -105,16 +120,17 @@ def fisheye(image, face, rng):
     return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
-#: The network's training has things of these kinds.
-SEEN_KINDS = {
+#: What a door must expect. The network's training has things of these kinds.
+COMMON_KINDS = {
     "Sunglasses, small face": small_in_sunglasses,
     "Mask": masked,
     "Glasses": frames,
-    "Face paint": face_paint,
     "Squeezed": squeezed,
     "Blur": blurred,
     "Noise": noisy,
     "JPEG quality 5": compressed,
 }
-#: It has none of these.
+#: It has these too.
+FURTHER_KINDS = {"Beard": bearded, "Headscarf": in_headscarf, "Face paint": face_paint}
+#: It has none of these, though its strokes of paint are a little like the first two.
 UNSEEN_KINDS = {"Eye patch": eye_patch, "Behind bars": behind_bars, "Fisheye": fisheye}

@@ -1,4 +1,4 @@
-"""The starters at their shipped thresholds: python -m tests.benchmarks.shipped [lfw] [sharing] [refusals] [groups]
+"""At the shipped thresholds: python -m tests.benchmarks.shipped [lfw] [owners] [sharing] [refusals] [groups]
 
 `refusals` and `groups` need FairFace, in the folder that EDGEFACE_FAIRFACE names.
 """
@@ -7,6 +7,7 @@ import logging
 import os
 import sys
 import zlib
+from collections import Counter, defaultdict
 from functools import cache
 from pathlib import Path
 
@@ -22,11 +23,15 @@ from edgeface_export.starter.faces import TEST_FOLDS
 from edgeface_export.starter.fairface import FairFace
 from edgeface_export.starter.measuring import measure
 from edgeface_runtime.media.folders import Folder, people_in
+from edgeface_runtime.media.images import read_image
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.vision.embedding import detector_of
 from tests.benchmarks.common import table, workshop
-from tests.conditions import SEEN_KINDS, UNSEEN_KINDS
+from tests.benchmarks.doors import enrol_some, remembering
+from tests.conditions import COMMON_KINDS, FURTHER_KINDS, UNSEEN_KINDS
 from tests.shared import DATA, DATA_SETS, data_set
+
+DRAWS = 5
 
 
 def best_accuracy(scores, same):
@@ -62,6 +67,26 @@ def lfw(folder):
             row(kind, f"{outcomes.count(True) / len(outcomes):.1%}", f"{outcomes.count(None) / len(outcomes):.1%}")
 
 
+def owners(folder):
+    """Everyone is enrolled in one store. Of the faces that are found, a refused one counts as rejected."""
+    with table("Owners, through Verifier", "Data set", "Accepted", "Refused", "No face found") as row:
+        for name in (*DATA_SETS, "yaleb"):
+            read = (lambda path: padded(read_image(path))) if name == "yaleb" else read_image
+            people = {person: [read(path) for path in paths] for person, paths in data_set(name).items()}
+            rng, reasons = np.random.default_rng(0), Counter()
+            with remembering(Verifier(folder / "compact.onnx", folder / "people.db")) as door:
+                for _ in range(DRAWS):
+                    for person, (_, probes) in enrol_some(door, people, rng, len(people)).items():
+                        reasons.update(door.verify(person, image).reason for image in probes)
+            missed = reasons.pop("no_face", 0)
+            found = reasons.total()
+            refused = found - reasons["match"] - reasons["mismatch"]
+            row(
+                name,
+                *(f"{share:.1%}" for share in (reasons["match"] / found, refused / found, missed / (found + missed))),
+            )
+
+
 def altering(model, condition):
     detector = detector_of(model)
 
@@ -92,20 +117,25 @@ def sharing(folder):
     sets = [Folder({person: paths[:10] for person, paths in data_set(name).items()}, []) for name in DATA_SETS]
     pictures = sum(len(paths) for one in sets for paths in one.people.values())
     columns = [f"{kind}: {what}" for kind in ("compact", "neural", "light") for what in ("FAR", "worst set", "owners")]
-    for title, conditions in (("Kinds that training had", SEEN_KINDS), ("Kinds that it had not", UNSEEN_KINDS)):
-        with table(title, "Everyone has", "Not judged", *columns) as row:
-            for name, condition in conditions.items():
-                by_neural = [measure(neural, one, altering(neural, condition)) for one in sets]
-                by_light = [measure(light, one, altering(light, condition)) for one in sets]
-                cells = [f"{1 - sum(faces.clear.sum() for faces in by_neural) / pictures:.1%}"]
-                for model, stage, measured in (
-                    (neural, neural.cheapest, by_neural),
-                    (neural, neural.best, by_neural),
-                    (light, light.best, by_light),
-                ):
-                    fars, owners = np.array([rates(model, stage, faces) for faces in measured]).T
-                    cells += [over_sets(np.mean, fars, 3), over_sets(np.max, fars, 3), over_sets(np.mean, owners, 0)]
-                row(name, *cells)
+    common = defaultdict(list)
+    with table("Strangers who share something", "Everyone has", "Not judged", *columns) as row:
+        for name, condition in (COMMON_KINDS | FURTHER_KINDS | UNSEEN_KINDS).items():
+            by_neural = [measure(neural, one, altering(neural, condition)) for one in sets]
+            by_light = [measure(light, one, altering(light, condition)) for one in sets]
+            cells = [f"{1 - sum(faces.clear.sum() for faces in by_neural) / pictures:.1%}"]
+            for kind, model, stage, measured in (
+                ("compact", neural, neural.cheapest, by_neural),
+                ("neural", neural, neural.best, by_neural),
+                ("light", light, light.best, by_light),
+            ):
+                fars, accept_rates = np.array([rates(model, stage, faces) for faces in measured]).T
+                cells += [over_sets(np.mean, fars, 3), over_sets(np.max, fars, 3), over_sets(np.mean, accept_rates, 0)]
+                if name in COMMON_KINDS:
+                    common[kind].extend(fars)
+            row(name, *cells)
+    with table(f"Over the first {len(COMMON_KINDS)} kinds", "Model", "FAR, mean", "FAR, worst set") as row:
+        for kind, fars in common.items():
+            row(kind, *(over_sets(summary, np.array(fars), 3) for summary in (np.mean, np.max)))
 
 
 @cache
@@ -142,6 +172,6 @@ def groups(folder):
 if __name__ == "__main__":
     logging.disable()
     with workshop() as place:
-        for part in (lfw, sharing, refusals, groups):
+        for part in (lfw, owners, sharing, refusals, groups):
             if part.__name__ in (sys.argv[1:] or [part.__name__]):
                 part(place)

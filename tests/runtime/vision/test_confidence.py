@@ -39,6 +39,13 @@ def test_glasses_get_through(door, ada):
     assert all(door.verify("ada", image).accepted for image in wearing(door, conditions.frames, ada[5:8]))
 
 
+@pytest.mark.parametrize("condition", [conditions.bearded, conditions.in_headscarf])
+def test_people_can_enrol_and_pass_in_a_beard_or_headscarf(empty_door, condition, ada):
+    images = wearing(empty_door, condition, ada[:8])
+    assert empty_door.enroll("ada", images[:5]).added == 5
+    assert all(empty_door.verify("ada", image).accepted for image in images[5:])
+
+
 def test_a_masked_person_is_asked_to_uncover_and_is_not_locked_out(door, cli, ada, tmp_path):
     (hidden,) = wearing(door, masked, ada[6:7])
     clip, prompts = write_clip(tmp_path / "masked.mkv", [hidden] * 12), []
