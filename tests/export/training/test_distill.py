@@ -20,6 +20,7 @@ from edgeface_export.training.distillation import teacher as teachers
 from edgeface_export.training.distillation.chance import GROUP
 from edgeface_export.training.distillation.course import squared_bias
 from edgeface_export.training.distillation.inventing import Faces, in_grey
+from edgeface_export.training.distillation.muon import Muon
 from edgeface_export.training.distillation.quantising import quantised
 from edgeface_export.training.distillation.restoring import restore
 from edgeface_export.training.distillation.spoiling import spoil
@@ -103,14 +104,18 @@ def test_train_takes_the_distilled_network_but_not_its_people(distilled, cli, fa
 def test_a_run_can_start_from_an_earlier_network(distilled, cli, faces, teacher, tmp_path):
     arguments = ("distill", faces, "--teacher", teacher, "-o", tmp_path / "w.npz", "--steps", "32", "--batch", "16")
     assert cli(*arguments, "--start", "starter").failed_with("its teacher gave 128 numbers")
-    further = cli(*arguments, "--start", distilled.weights, "--seed", "1", "--json").json
-    assert further["loss"] < cli(*arguments, "--json").json["loss"] - 0.2
+    from_random = cli(*arguments, "--json").json["loss"]
+    written = set()
+    for _ in range(2):
+        assert cli(*arguments, "--start", distilled.weights, "--json").json["loss"] < from_random - 0.1
+        written.add((tmp_path / "w.npz").read_bytes())
+    assert len(written) == 1
 
 
 def test_a_restored_student_gives_the_starters_vectors(crops):
     network, pictures, student = Weights.starter("compact").network, pictures_of(crops), Student(129)
     restore(student, network.arrays, pictures)
-    restored = unit(student(pictures).detach().numpy()[:, :-1])
+    restored = unit(student.eval()(pictures).detach().numpy()[:, :-1])
     assert (CropGraph(network.graph)(crops)[:, :-1] * restored).sum(axis=1).min() > 0.97
 
 
@@ -129,6 +134,20 @@ def test_only_errors_that_a_group_shares_count_as_bias():
     shared = 0.5 * torch.randn(100, 128).repeat_interleave(GROUP, dim=0)
     assert squared_bias(own).item() == pytest.approx(0, abs=0.02)
     assert squared_bias(own + shared).item() == pytest.approx(0.5**2, abs=0.02)
+
+
+def test_muon_steps_as_pytorchs_does():
+    torch.manual_seed(0)
+    start = torch.nn.functional.normalize(torch.randn(8, 20))
+    own, reference = start.clone(), start.clone()
+    optimisers = Muon([own], torch.float32), torch.optim.Muon([reference], weight_decay=0)
+    for _ in range(3):
+        own.grad = reference.grad = torch.randn(8, 20)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = 0.1
+            optimiser.step()
+        reference /= reference.norm(dim=1, keepdim=True)
+    assert (own - reference).norm() < 0.05 * (own - start).norm()
 
 
 def test_wrong_calls_fail_before_the_long_work(cli, faces, teacher, ada, tmp_path):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import random
-
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -84,7 +82,7 @@ def _compressed(pictures: Tensor) -> Tensor:
 
 def few_pixels(pictures: Tensor) -> Tensor:
     """A face that was 24 to 80 pixels wide, with that camera's noise and compression."""
-    blocks = random.randint(3, 10)
+    blocks = int(torch.randint(3, 11, ()))
     small = resized(pictures, _BLOCK * (blocks + 1), _BLOCK * blocks)
     small = torch.where(chosen(small, 0.4), noisy(small), small)
     return enlarged(_compressed(small), pictures)

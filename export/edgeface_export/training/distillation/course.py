@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -18,6 +17,7 @@ from edgeface_export.common.workers import with_progress
 from edgeface_export.experts.network import Network
 from edgeface_export.training.distillation.chance import GROUP
 from edgeface_export.training.distillation.inventing import Faces
+from edgeface_export.training.distillation.muon import Muon
 from edgeface_export.training.distillation.pool import Pool
 from edgeface_export.training.distillation.restoring import restore
 from edgeface_export.training.distillation.spoiling import Spoiled, spoil
@@ -66,7 +66,7 @@ def _has_bfloat16(device: torch.device) -> bool:
 
 def squared_bias(errors: Tensor) -> Tensor:
     """The error that faces have in common because they were spoiled alike. It is what makes strangers match."""
-    groups = errors.unflatten(0, (-1, GROUP))
+    groups = torch.unflatten(errors, 0, (-1, GROUP))
     products_of_pairs = groups.sum(dim=1).square() - groups.square().sum(dim=1)
     return products_of_pairs.mean() / (GROUP * (GROUP - 1))
 
@@ -84,14 +84,14 @@ class Course:
         self._pool = Pool(real, vectors, teacher, plan.batch, math.ceil(plan.steps / _STEPS_A_CYCLE))
         with self.device:
             self.student = Student(vectors.shape[1] + 1)
-        self._matrices = [layer.matrix for layer in self.student.layers]
+        self._bfloat16 = _has_bfloat16(self.device)
+        matrices = [layer.matrix for layer in self.student.layers]
         others = [parameter for parameter in self.student.parameters() if parameter.ndim == 1]
         self._rates = [plan.muon_rate, _ADAM_RATE]
         self._optimisers = (
-            torch.optim.Muon(self._matrices, weight_decay=0.0),
+            Muon(matrices, torch.bfloat16 if self._bfloat16 else torch.float32),
             torch.optim.Adam(others, betas=(0.9, 0.99), fused=True),
         )
-        self._bfloat16 = _has_bfloat16(self.device)
 
     def start_from(self, network: Network) -> None:
         self._rates = [_GENTLER * rate for rate in self._rates]
@@ -119,9 +119,7 @@ class Course:
         self.loss = float(torch.stack([self._learn(spoiled, targets) for spoiled, targets in batches]).mean())
 
     def _open(self, cycle: int) -> None:
-        seed = hash((self._plan.seed, cycle))
-        random.seed(seed)
-        torch.manual_seed(seed)
+        torch.manual_seed(hash((self._plan.seed, cycle)))
         self._pool.renew(cycle)
 
     def _batches(self) -> Iterator[tuple[Spoiled, Tensor]]:
@@ -152,8 +150,5 @@ class Course:
             optimiser.param_groups[0]["lr"] = rate * schedule
             optimiser.step()
             optimiser.zero_grad()
-        with torch.no_grad():
-            for matrix in self._matrices:  # Batch norm undoes any length, so a fixed one keeps the rate's meaning.
-                matrix.div_(matrix.norm(dim=1, keepdim=True))
         self.step += 1
         return error

@@ -90,7 +90,7 @@ def distill(
     found = read_loose(files, view_of)
     rows = found.distinct
     _check_enough(len(rows), "different pictures with a face")
-    held_rows, trained_rows = _split(rows)
+    held_rows, trained_rows = _split(rows, found.digests)
     records = found.data[np.sort(trained_rows)]
     held_records = found.data[held_rows]
     held_out = HeldOutFaces.of(held_records, embedder.vectors(held_records["pixels"]))
@@ -128,9 +128,10 @@ def _check_enough(count: int, what: str) -> None:
         raise DataError(f"distillation needs {_FEWEST_FACES} faces, and thousands to do well; found {count} {what}")
 
 
-def _split(rows: Array) -> list[Array]:
-    """The held-out rows and the others. No seed changes them, so a later run on these pictures holds out the same."""
-    return np.split(np.random.default_rng(0).permutation(rows), [min(len(rows) // 5, _MOST_HELD_OUT)])
+def _split(rows: Array, digests: list[str]) -> list[Array]:
+    """The held-out rows and the others. They go by content, so that a later run holds out the same pictures."""
+    by_digest = np.array(sorted(rows, key=digests.__getitem__))
+    return np.split(by_digest, [min(len(rows) // 5, _MOST_HELD_OUT)])
 
 
 def _digest(digests: list[str]) -> str:

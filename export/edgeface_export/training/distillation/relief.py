@@ -10,7 +10,6 @@ from edgeface_export.training.distillation.chance import (
     chosen,
     for_each_picture,
     groups_in,
-    log_uniform,
     normal,
     uniform,
 )
@@ -47,18 +46,23 @@ def turn(places: Tensor) -> Tensor:
 
 def _shading(places: Tensor, spacing: float) -> Tensor:
     """One lamp for each of the grids, with the shadows that it casts, and some light from all around."""
-    azimuth, elevation = uniform(places, -1.3, 1.3), uniform(places, -0.7, 1.15)
+
+    def by_lamp(low: float, high: float) -> Tensor:
+        return torch.empty(len(places), 1, 1, 1).uniform_(low, high)
+
+    azimuth, elevation = by_lamp(-1.3, 1.3), by_lamp(-0.7, 1.15)
+    softness, ambient = 2 ** by_lamp(-1, 2), 2 ** by_lamp(-4.6, -0.5)
     across = torch.cat([azimuth.sin() * elevation.cos(), -elevation.sin()], dim=1)
     towards = azimuth.cos() * elevation.cos()
-    relief = uniform(places, 0.7, 1.25)
+    relief = by_lamp(0.7, 1.25)
     height = relief * depth(places)
 
     down, sideways = torch.gradient(height, spacing=spacing, dim=(2, 3))
     slope = torch.cat([sideways, down], dim=1)
     facing = (towards - (slope * across).sum(dim=1, keepdim=True)) / (1 + sideways**2 + down**2).sqrt()
     clearances = [height + step * towards - relief * depth(places + step * across) for step in _SHADOW_STEPS]
-    lit = torch.sigmoid(torch.stack(clearances).amin(dim=0) / log_uniform(places, 0.5, 4) + 1)
-    shading = facing.clamp(min=0) * lit + log_uniform(places, 0.04, 0.7)
+    lit = torch.sigmoid(torch.stack(clearances).amin(dim=0) / softness + 1)
+    shading = facing.clamp(min=0) * lit + ambient
     return shading / shading.mean(dim=(2, 3), keepdim=True)
 
 

@@ -29,6 +29,7 @@ def _real_layers(arrays: Mapping[str, Array]) -> Iterator[tuple[Array, Array]]:
 def _undo_normalising(gain: Tensor, bias: Tensor, norm: nn.BatchNorm2d, given: tuple[Tensor]) -> None:
     """Set a batch norm so that on this batch it only multiplies by the gain and adds the bias."""
     variance, mean = torch.var_mean(given[0], dim=(0, 2, 3), correction=0)
+    norm.running_mean, norm.running_var = mean, variance
     norm.weight.copy_(gain * (variance + norm.eps).sqrt())
     norm.bias.copy_(gain * mean + bias)
 

@@ -35,7 +35,7 @@ _OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Conv": _conv,
     "BatchNormalization": _batch_norm,
     "Gemm": lambda given, x, matrix, bias=None: functional.linear(x, matrix if given.get("transB") else matrix.T, bias),
-    "PRelu": lambda _, x, slope: torch.where(x > 0, x, x * slope.to(x.dtype)),
+    "PRelu": lambda _, x, slope: functional.prelu(x, slope.flatten().to(x.dtype)),
     "Relu": lambda _, x: x.relu(),
     "Add": lambda _, a, b: a + b,
     "Sub": lambda _, a, b: a - b,
@@ -45,6 +45,8 @@ _OPERATORS: dict[str, Callable[..., Tensor]] = {
 }
 #: The least cosine between the two ways of running an embedder.
 _SAME = 0.999
+#: SFace's layers take about 30 MB of a GPU's memory for each face.
+_AT_ONCE = 128
 
 
 def in_onnxruntime(embedder: Embedder) -> Teacher:
@@ -64,7 +66,7 @@ def in_pytorch(embedder: Embedder, device: torch.device) -> Teacher:
         steps.append((_OPERATORS[node.op_type], attributes, list(node.input), node.output[0]))
     scaling, first, last = embedder.scaling, graph.input[0].name, graph.output[0].name
 
-    def label(views: Tensor) -> Tensor:
+    def label_few(views: Tensor) -> Tensor:
         pixels = ((views.flip(1) if scaling.bgr else views) - scaling.mean) / scaling.std
         values = constants | {first: pixels.contiguous(memory_format=torch.channels_last)}
         with torch.autocast("cuda", torch.float16, enabled=views.is_cuda):
@@ -72,7 +74,7 @@ def in_pytorch(embedder: Embedder, device: torch.device) -> Teacher:
                 values[output] = operator(attributes, *[values[name] for name in inputs])
         return values[last].float().flatten(1)
 
-    return label
+    return lambda views: torch.cat([label_few(few) for few in torch.split(views, _AT_ONCE)])
 
 
 def for_device(embedder: Embedder, views: Tensor) -> Teacher:
