@@ -35,7 +35,7 @@ class Roc:
         ranked = scores[self.order]
         self._ends = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True))
         self._same = same[self.order]
-        self.thresholds = np.append(np.inf, ranked[self._ends])
+        self.thresholds = np.concatenate([[np.inf], ranked[self._ends]])
 
     def rates(self, weights: Array | None = None) -> tuple[Array, Array]:
         """The false-accept and the accept rate at each threshold. `weights` are in the order of `order`."""

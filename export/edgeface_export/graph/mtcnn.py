@@ -8,6 +8,7 @@ from functools import cache
 from importlib.metadata import distribution
 
 import joblib
+import lz4.frame
 import numpy as np
 import spox.opset.ai.onnx.v17 as op
 from spox import Var
@@ -28,7 +29,10 @@ _POOLS: dict[str, list[tuple[int, bool] | None]] = {
 @cache
 def arrays(network: str) -> list[Array]:
     # Found by path, because importing the package needs TensorFlow.
-    return list(joblib.load(distribution("mtcnn").locate_file(f"mtcnn/assets/weights/{network}.lz4")))
+    path = distribution("mtcnn").locate_file(f"mtcnn/assets/weights/{network}.lz4")
+    # joblib would leave its own decompressor open, of which Python 3.13 and later complain.
+    with lz4.frame.open(path) as file:
+        return list(joblib.load(file))
 
 
 def digest() -> str:

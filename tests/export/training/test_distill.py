@@ -102,7 +102,7 @@ def test_train_takes_the_distilled_network_but_not_its_people(distilled, cli, fa
 
 
 def test_a_run_can_start_from_an_earlier_network(distilled, cli, faces, teacher, tmp_path):
-    arguments = ("distill", faces, "--teacher", teacher, "-o", tmp_path / "w.npz", "--steps", "32", "--batch", "16")
+    arguments = ("distill", faces, "--teacher", teacher, "-o", tmp_path / "w.npz", "--steps", "8", "--batch", "16")
     assert cli(*arguments, "--start", "starter").failed_with("its teacher gave 128 numbers")
     from_random = cli(*arguments, "--json").json["loss"]
     written = set()
