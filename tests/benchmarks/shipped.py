@@ -27,7 +27,7 @@ from edgeface_runtime.media.images import read_image
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.vision.embedding import detector_of
 from tests.benchmarks.common import table, workshop
-from tests.benchmarks.doors import enrol_some, remembering
+from tests.benchmarks.doors import PICTURES, enrol_some, remembering
 from tests.conditions import COMMON_KINDS, FURTHER_KINDS, UNSEEN_KINDS
 from tests.shared import DATA, DATA_SETS, data_set
 
@@ -69,22 +69,23 @@ def lfw(folder):
 
 def owners(folder):
     """Everyone is enrolled in one store. Of the faces that are found, a refused one counts as rejected."""
-    with table("Owners, through Verifier", "Data set", "Accepted", "Refused", "No face found") as row:
+    columns = ("Accepted", "Refused", "No face found", "Enrolments refused")
+    with table("Owners, through Verifier", "Data set", *columns) as row:
         for name in (*DATA_SETS, "yaleb"):
             read = (lambda path: padded(read_image(path))) if name == "yaleb" else read_image
             people = {person: [read(path) for path in paths] for person, paths in data_set(name).items()}
             rng, reasons = np.random.default_rng(0), Counter()
+            tries, enrolled = DRAWS * sum(len(images) > PICTURES for images in people.values()), 0
             with remembering(Verifier(folder / "compact.onnx", folder / "people.db")) as door:
                 for _ in range(DRAWS):
                     for person, (_, probes) in enrol_some(door, people, rng, len(people)).items():
+                        enrolled += 1
                         reasons.update(door.verify(person, image).reason for image in probes)
             missed = reasons.pop("no_face", 0)
             found = reasons.total()
             refused = found - reasons["match"] - reasons["mismatch"]
-            row(
-                name,
-                *(f"{share:.1%}" for share in (reasons["match"] / found, refused / found, missed / (found + missed))),
-            )
+            shares = (reasons["match"] / found, refused / found, missed / (found + missed))
+            row(name, *(f"{share:.1%}" for share in shares), f"{tries - enrolled} of {tries}")
 
 
 def altering(model, condition):

@@ -40,16 +40,19 @@ def one_thread():
     torch.set_num_threads(1)
 
 
-@pytest.fixture(scope="module")
-def teacher(tmp_path_factory):
+def write_teacher(path, seed):
     """Random sums of the differences between broad patches."""
-    rng, pixels = np.random.default_rng(0), spox.argument(spox.Tensor(np.float32, (1, 3, 112, 112)))
+    rng, pixels = np.random.default_rng(seed), spox.argument(spox.Tensor(np.float32, (1, 3, 112, 112)))
     patches = op.flatten(op.conv(pixels, floats(np.full((1, 3, 14, 14), 1 / 588)), strides=[14, 14]))
     matrix = rng.normal(size=(64, 16))
-    path = tmp_path_factory.mktemp("teacher") / "teacher.onnx"
     vector = op.gemm(patches, floats(matrix - matrix.mean(axis=0)))
     path.write_bytes(build({"pixels": pixels}, {"vector": vector}).SerializeToString())
     return path
+
+
+@pytest.fixture(scope="module")
+def teacher(tmp_path_factory):
+    return write_teacher(tmp_path_factory.mktemp("teacher") / "teacher.onnx", seed=0)
 
 
 @pytest.fixture(scope="module")
@@ -102,21 +105,30 @@ def test_train_takes_the_distilled_network_but_not_its_people(distilled, cli, fa
 
 
 def test_a_run_can_start_from_an_earlier_network(distilled, cli, faces, teacher, tmp_path):
+    """So few steps from a random start leave a loss of about 1."""
     arguments = ("distill", faces, "--teacher", teacher, "-o", tmp_path / "w.npz", "--steps", "8", "--batch", "16")
-    assert cli(*arguments, "--start", "starter").failed_with("its teacher gave 128 numbers")
-    from_random = cli(*arguments, "--json").json["loss"]
     written = set()
     for _ in range(2):
-        assert cli(*arguments, "--start", distilled.weights, "--json").json["loss"] < from_random - 0.1
+        assert cli(*arguments, "--start", distilled.weights, "--json").json["loss"] < distilled.loss + 0.1
         written.add((tmp_path / "w.npz").read_bytes())
     assert len(written) == 1
+
+
+def test_an_earlier_network_needs_its_own_teacher(distilled, cli, faces, teacher, tmp_path):
+    arguments = ("distill", faces, "-o", tmp_path / "w.npz", *TINY, "--teacher")
+    assert cli(*arguments, teacher, "--start", "starter").failed_with("its teacher gave 128 numbers")
+    other = write_teacher(tmp_path / "other.onnx", seed=1)
+    assert cli(*arguments, other, "--start", distilled.weights).failed_with("did not learn from this teacher")
 
 
 def test_a_restored_student_gives_the_starters_vectors(crops):
     network, pictures, student = Weights.starter("compact").network, pictures_of(crops), Student(129)
     restore(student, network.arrays, pictures)
-    restored = unit(student.eval()(pictures).detach().numpy()[:, :-1])
-    assert (CropGraph(network.graph)(crops)[:, :-1] * restored).sum(axis=1).min() > 0.97
+    outputs = student.eval()(pictures).detach().numpy()
+    assert (CropGraph(network.graph)(crops)[:, :-1] * unit(outputs[:, :-1])).sum(axis=1).min() > 0.97
+    fullness = np.linalg.norm(outputs[:, :-1], axis=1) / network.arrays["length"]
+    confidence = fullness.clip(max=1) / (1 + np.exp(outputs[:, -1]))
+    assert np.allclose(CropGraph(network.confidence)(crops), confidence, atol=0.05)
 
 
 def test_the_faces_of_a_group_are_spoiled_alike(empty_door, face):

@@ -23,6 +23,7 @@ from edgeface_export.training.distillation.restoring import restore
 from edgeface_export.training.distillation.spoiling import Spoiled, spoil
 from edgeface_export.training.distillation.student import Student
 from edgeface_export.training.distillation.teacher import Teacher
+from edgeface_runtime.common.errors import DataError
 from edgeface_runtime.common.validation import require
 
 _STEPS_A_CYCLE = 32
@@ -36,6 +37,8 @@ _GENTLER = 0.6
 _COVER_WEIGHT, _BIAS_WEIGHT = 0.1, 2.0
 #: So many spoiled faces show an earlier network's batch norms what is usual.
 _RESTORING_FACES = 1024
+#: A network's mean cosine with the targets is about 0.7 with its own teacher, and 0 with another.
+_KNOWS_TEACHER = 0.1
 
 
 @dataclass(frozen=True)
@@ -95,9 +98,11 @@ class Course:
 
     def start_from(self, network: Network) -> None:
         self._rates = [_GENTLER * rate for rate in self._rates]
-        faces, _ = self._pool.draw(_RESTORING_FACES)
+        faces, targets = self._pool.draw(_RESTORING_FACES)
         with self.device:
-            restore(self.student, network.arrays, spoil(faces).pictures)
+            vectors = restore(self.student, network.arrays, spoil(faces).pictures)[:, :-1]
+        if functional.cosine_similarity(vectors, targets).mean() < _KNOWS_TEACHER:
+            raise DataError("the network of --start did not learn from this teacher; give its own with --teacher")
 
     def state(self) -> dict[str, Any]:
         optimisers = [optimiser.state_dict() for optimiser in self._optimisers]

@@ -35,14 +35,15 @@ def _undo_normalising(gain: Tensor, bias: Tensor, norm: nn.BatchNorm2d, given: t
 
 
 @torch.no_grad()
-def restore(student: Student, arrays: Mapping[str, Array], pictures: Tensor) -> None:
-    """The pictures must be like those that it will train on."""
+def restore(student: Student, arrays: Mapping[str, Array], pictures: Tensor) -> Tensor:
+    """Returns its outputs for the pictures, which must be like those that it will train on."""
     hooks = []
     for layer, parts in zip(student.layers, _real_layers(arrays), strict=True):
         filters, bias = (torch.tensor(part).to(layer.matrix) for part in parts)
         lengths = filters.norm(dim=1)
         layer.matrix.copy_(filters / lengths[:, None])
         hooks.append(layer.norm.register_forward_pre_hook(partial(_undo_normalising, lengths, bias)))
-    student(pictures)
+    outputs: Tensor = student(pictures)
     for hook in hooks:
         hook.remove()
+    return outputs
