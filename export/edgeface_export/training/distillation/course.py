@@ -32,8 +32,8 @@ _SPOILED_AT_ONCE = 4
 #: Muon's rate for a run of so many steps and batches of that size, which is also the most.
 _MUON_RATE, _AT_STEPS, _AT_BATCH = 0.04, 1200, 128
 _ADAM_RATE, _WARM_UP = 0.01, 0.02
-#: The share of those rates for a network that is already trained, so that it forgets less.
-_GENTLER = 0.6
+#: A trained network gets this share of those rates, and Muon at most this rate, so that a short run forgets little.
+_GENTLER, _MOST_WHEN_TRAINED = 0.6, 0.008
 _COVER_WEIGHT, _BIAS_WEIGHT = 0.1, 2.0
 #: So many spoiled faces show an earlier network's batch norms what is usual.
 _RESTORING_FACES = 1024
@@ -97,7 +97,8 @@ class Course:
         )
 
     def start_from(self, network: Network) -> None:
-        self._rates = [_GENTLER * rate for rate in self._rates]
+        share = min(_GENTLER, _MOST_WHEN_TRAINED / self._plan.muon_rate)
+        self._rates = [share * rate for rate in self._rates]
         faces, targets = self._pool.draw(_RESTORING_FACES)
         with self.device:
             vectors = restore(self.student, network.arrays, spoil(faces).pictures)[:, :-1]
