@@ -152,7 +152,7 @@ def _figure_3(experiment: _Experiment, name: str) -> str:
     def at_full_size(train: Array) -> list[Array]:
         return [features[:, :size] for features, size in zip(project(train), sizes, strict=True)]
 
-    fewest_pictures = np.bincount(experiment.people)[experiment.people].min()
+    fewest_pictures = int(np.bincount(experiment.people)[experiment.people].min())
     counts = range(2, min(fewest_pictures, 10))
     accuracies = np.array([experiment.mean_accuracy(pictures, at_full_size) for pictures in counts]).T
     published = {(method, _TRAINING_PICTURES): value for method, value in _PAPER_TABLE_2.items() if name == "yale"}

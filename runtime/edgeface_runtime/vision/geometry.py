@@ -19,7 +19,8 @@ class Similarity(NamedTuple):
     b: complex
 
     def apply(self, points: Array) -> Array:
-        return self.a * points + self.b
+        moved: Array = self.a * points + self.b
+        return moved
 
     @classmethod
     def of_square(cls, centre: complex, side: complex, pixels: int) -> Similarity:
