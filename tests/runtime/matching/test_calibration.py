@@ -35,7 +35,7 @@ def alike(orl, tmp_path):
     for number, paths in enumerate(orl[2:]):
         (tmp_path / "alike" / str(number)).mkdir(parents=True)
         for picture, path in enumerate(paths[:4]):
-            blend = cv2.addWeighted(read_image(path), 0.5, shared, 0.5, 0)
+            blend = cv2.addWeighted(read_image(path), 0.6, shared, 0.4, 0)
             cv2.imwrite(str(tmp_path / "alike" / str(number) / f"{picture}.png"), blend)
     return tmp_path / "alike"
 
