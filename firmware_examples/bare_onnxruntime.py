@@ -1,6 +1,7 @@
 """Score a face against templates with no edgeface code.
 
-    python bare_onnxruntime.py door.onnx probe.npy ada.npy bob.npy
+    edgeface align faces -o crops    # faces has the subfolders probe, ada and bob
+    python bare_onnxruntime.py door.onnx crops/probe.npy crops/ada.npy crops/bob.npy
 
 Each .npy file holds aligned grey crops, N x 150 x 130 uint8. Prints the first probe's fused score against each person.
 """

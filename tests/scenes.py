@@ -1,5 +1,7 @@
 """Frames made from still faces."""
 
+from itertools import count
+
 import cv2
 import numpy as np
 
@@ -25,14 +27,14 @@ def standing(face, count=12, **place):
     return [noisy(placed(face, **place), rng) for _ in range(count)]
 
 
-def turning(face, count=40, **place):
+def turning(face, count=40, reach=0.4, **place):
     """A head that turns to each side and back: the picture on a relief, of which the nose stands out the furthest."""
     large = cv2.resize(face, None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC)
     height, width = large.shape[:2]
     y, x = np.mgrid[:height, :width].astype(np.float32)
     across, down = x / width - 0.5, y / height - 0.62
     relief = 0.2 * np.exp(-((across / 0.35) ** 2)) + 0.25 * np.exp(-((across / 0.2) ** 2) - (down / 0.09) ** 2)
-    angles = [0.0] * 8 + [0.4 * np.sin(2 * np.pi * step / (count - 12)) for step in range(count - 12)] + [0.0] * 4
+    angles = [0.0] * 8 + [reach * np.sin(2 * np.pi * step / (count - 12)) for step in range(count - 12)] + [0.0] * 4
     rng, frames = np.random.default_rng(0), []
     for angle in angles:
         lands_at = x + angle * width * relief
@@ -42,12 +44,18 @@ def turning(face, count=40, **place):
     return frames
 
 
-def waved_photo(photo, rng, count=45):
+def sideways(face):
+    """For each cue of the challenge, a head that turns from the front to that side."""
+    frames = turning(face, reach=0.65)
+    return {"turn_left": frames[8:16], "turn_right": frames[22:30]}
+
+
+def waved_photo(photo, rng, count=45, steepest=0.8):
     """A print held to the camera: moved, tilted about all three axes in perspective, bent, and noisy."""
     height, width = photo.shape[:2]
     y, x = np.mgrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j].astype(np.float32)
     reach, phase, speed = (
-        rng.uniform(0.3, 1, 6) * [0.8, 0.5, 0.3, 0.15, 50, 30],
+        rng.uniform(0.3, 1, 6) * [steepest, 0.5, 0.3, 0.15, 50, 30],
         rng.uniform(0, 6.3, 6),
         rng.uniform(0.1, 0.35, 6),
     )
@@ -81,3 +89,34 @@ def masked(image, face, rng):
     points = face.pose.apply(np.array([*outline, 9 + side + 135j]))
     corners = np.column_stack([points.real, points.imag]).astype(np.int32)
     return cv2.fillPoly(image.copy(), [corners], (int(rng.integers(15, 45)),) * 3, cv2.LINE_AA)
+
+
+class Actor:
+    """Follows a challenge's prompts after a human delay. `turns` has each cue's frames, from the front outwards."""
+
+    def __init__(self, turns, rng, reaction=(0.3, 1.0)):
+        self._turns, self._rng, self._reaction = turns, rng, reaction
+        self._turn, self._place, self._aim = next(iter(turns.values())), 0, None
+        self._heard, self._pending = None, []
+
+    def hear(self, prompt, time):
+        if prompt and prompt != self._heard:
+            self._heard = prompt
+            self._pending.append((time + self._rng.uniform(*self._reaction), prompt))
+
+    def frame(self, time):
+        while self._pending and self._pending[0][0] <= time:
+            self._aim = self._turns.get(self._pending.pop(0)[1])
+        if self._place == 0 and self._aim:
+            self._turn = self._aim
+        step = 1 if self._aim is self._turn else -1
+        self._place = min(max(self._place + step, 0), len(self._turn) - 1)
+        return self._turn[self._place]
+
+    def attempt(self, door, name, fps, **options):
+        with door.begin(name, liveness="challenge", **options) as attempt:
+            for time in (step / fps for step in count()):
+                progress = attempt.feed(self.frame(time), time)
+                if progress.decision is not None:
+                    return progress.decision
+                self.hear(progress.prompt, time)

@@ -16,6 +16,7 @@ WORKSTATION: Commands = {
     "export": workstation.export,
     "train": workstation.train,
     "distill": workstation.distill,
+    "align": workstation.align,
     "evaluate": workstation.evaluate,
     "reproduce": workstation.reproduce,
 }

@@ -14,9 +14,13 @@ from edgeface.cli.output import note_prompt, show, table
 from edgeface_runtime.common.errors import EdgefaceError
 
 if TYPE_CHECKING:
+    from edgeface_runtime.access.attempt import AttemptOptions
     from edgeface_runtime.diagnostics.check import Verdict
+    from edgeface_runtime.media.setup import CameraSetup
 
 NoLiveness = Annotated[bool, Option("--no-liveness", help="Ask for no head turn. A photo then passes.")]
+Challenge = Annotated[bool, Option("--challenge", help="Ask for turns on random cues, which a replay cannot follow.")]
+Mirrored = Annotated[bool, Option("--mirrored", help="For --challenge: the camera swaps left and right.")]
 
 
 def verify(
@@ -26,8 +30,14 @@ def verify(
     model: options.ModelFile,
     store: options.StoreFile,
     no_liveness: NoLiveness = False,
+    challenge: Challenge = False,
+    mirrored: Mirrored = False,
     timeout: options.Timeout = 10.0,
     camera_name: options.CameraName = None,
+    rotate: options.Rotate = 0,
+    aspect: options.Aspect = None,
+    crop: options.Crop = None,
+    camera_ca_file: options.CameraCaFile = None,
     snapshot: options.Snapshot = None,
     threads: options.Threads = 1,
     provider: options.Provider = "cpu",
@@ -35,7 +45,8 @@ def verify(
 ) -> int:
     """Check that the nearest face is this person."""
     open_verifier = partial(edgeface.Verifier, model, store, threads, provider)
-    return _check(open_verifier, name, source, no_liveness, timeout, camera_name, snapshot, as_json)
+    how, setup = _how(no_liveness, challenge, mirrored, timeout), _setup(rotate, aspect, crop, camera_ca_file)
+    return _check(open_verifier, name, source, how, setup, camera_name, snapshot, as_json)
 
 
 def identify(
@@ -44,8 +55,14 @@ def identify(
     model: options.ModelFile,
     store: options.StoreFile,
     no_liveness: NoLiveness = False,
+    challenge: Challenge = False,
+    mirrored: Mirrored = False,
     timeout: options.Timeout = 10.0,
     camera_name: options.CameraName = None,
+    rotate: options.Rotate = 0,
+    aspect: options.Aspect = None,
+    crop: options.Crop = None,
+    camera_ca_file: options.CameraCaFile = None,
     snapshot: options.Snapshot = None,
     threads: options.Threads = 1,
     provider: options.Provider = "cpu",
@@ -53,24 +70,37 @@ def identify(
 ) -> int:
     """Check that the nearest face is any enrolled person."""
     open_verifier = partial(edgeface.Verifier, model, store, threads, provider)
-    return _check(open_verifier, None, source, no_liveness, timeout, camera_name, snapshot, as_json)
+    how, setup = _how(no_liveness, challenge, mirrored, timeout), _setup(rotate, aspect, crop, camera_ca_file)
+    return _check(open_verifier, None, source, how, setup, camera_name, snapshot, as_json)
+
+
+def _how(no_liveness: bool, challenge: bool, mirrored: bool, timeout: float) -> "AttemptOptions":
+    from edgeface_runtime.access.attempt import AttemptOptions
+
+    if no_liveness and challenge:
+        raise EdgefaceError("--challenge and --no-liveness exclude each other")
+    return AttemptOptions("challenge" if challenge else not no_liveness, timeout, note_prompt, mirrored)
+
+
+def _setup(rotate: int, aspect: str | None, crop: str | None, ca_file: str | None) -> "CameraSetup":
+    from edgeface_runtime.media.setup import CameraSetup
+
+    return CameraSetup.of(rotate, aspect, crop, ca_file)
 
 
 def _check(
     open_verifier: Callable[[], "edgeface.Verifier"],
     name: str | None,
     source: str | None,
-    no_liveness: bool,
-    timeout: float,
+    how: "AttemptOptions",
+    setup: "CameraSetup",
     camera_name: str | None,
     snapshot: str | None,
     as_json: bool,
 ) -> int:
-    from edgeface_runtime.access.attempt import AttemptOptions
     from edgeface_runtime.diagnostics.check import check
 
-    how = AttemptOptions(not no_liveness, timeout, note_prompt)
-    verdict = check(open_verifier, name, source, how, camera_name, snapshot)
+    verdict = check(open_verifier, name, source, how, setup, camera_name, snapshot)
     show(as_json, verdict.decision.to_json(), _in_words(verdict))
     return verdict.decision.exit_code
 
@@ -124,6 +154,10 @@ def doctor(
     model: options.ModelFile,
     store: options.StoreFile,
     camera_name: options.CameraName = None,
+    rotate: options.Rotate = 0,
+    aspect: options.Aspect = None,
+    crop: options.Crop = None,
+    camera_ca_file: options.CameraCaFile = None,
     snapshot: options.Snapshot = None,
     threads: options.Threads = 1,
     provider: options.Provider = "cpu",
@@ -132,7 +166,8 @@ def doctor(
     """Check the model, store, camera, lighting and face size, and time each step."""
     from edgeface_runtime.diagnostics.doctor import examine
 
-    found = examine(model, store, source, threads, provider, camera_name, snapshot)
+    setup = _setup(rotate, aspect, crop, camera_ca_file)
+    found = examine(model, store, source, setup, threads, provider, camera_name, snapshot)
     rows = []
     for check in found.checks:
         advice = f" -> {check.advice}" if check.advice else ""

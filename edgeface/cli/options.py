@@ -26,6 +26,12 @@ CameraName = Annotated[
     str | None,
     Option("--camera-name", metavar="NAME", help="The camera that the pictures are from. Else known by its address."),
 ]
+Rotate = Annotated[int, Option("--rotate", metavar="90|180|270", help="Turn the camera's picture clockwise.")]
+Aspect = Annotated[str | None, Option("--aspect", metavar="W:H", help="The true shape of a squeezed picture.")]
+Crop = Annotated[str | None, Option("--crop", metavar="X,Y,W,H", help="Use only this part of the upright picture.")]
+CameraCaFile = Annotated[
+    str | None, Option("--camera-ca-file", metavar="FILE", help="The certificate of a camera over TLS, as PEM.")
+]
 Timeout = Annotated[float, Option("--timeout", metavar="S", help="The most seconds to watch a camera or clip.")]
 Snapshot = Annotated[
     str | None, Option("--snapshot", metavar="OUT.jpg", help="Save the judged frame, with landmarks and regions.")

@@ -27,6 +27,10 @@ def enroll(
     force: Annotated[bool, Option("--force", help="Enrol even if the faces seem to be someone else's.")] = False,
     timeout: options.Timeout = 30.0,
     camera_name: options.CameraName = None,
+    rotate: options.Rotate = 0,
+    aspect: options.Aspect = None,
+    crop: options.Crop = None,
+    camera_ca_file: options.CameraCaFile = None,
     threads: options.Threads = 1,
     provider: options.Provider = "cpu",
     as_json: options.AsJson = False,
@@ -44,6 +48,10 @@ def enroll(
             timeout=timeout,
             on_prompt=note_prompt,
             camera_name=camera_name,
+            rotate=rotate,
+            aspect=aspect,
+            crop=crop,
+            camera_ca_file=camera_ca_file,
         )
     note_skipped(done.skipped)
     note(*done.notes)

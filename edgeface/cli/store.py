@@ -118,13 +118,13 @@ def log(
 
 
 def unlock(
-    name: Annotated[str | None, Argument(metavar="[NAME]", help="By default everyone, and `identify`.")] = None,
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="By default everyone.")] = None,
     *,
     store: options.StoreFile,
     model: options.UnusedModelFile = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Clear a lockout."""
+    """Clear a lockout, and that of `identify` and hands-free doors."""
     from edgeface_runtime.store.store import Store
 
     with Store(store) as opened:

@@ -173,6 +173,20 @@ def reproduce(
     show(as_json, {"page": output}, f"wrote {output}")
 
 
+def align(
+    faces: options.Faces,
+    *,
+    output: Annotated[str, Option("-o", "--output", metavar="DIR", help="A new or empty folder.")],
+    as_json: options.AsJson = False,
+) -> None:
+    """Write the crops that a model takes, for a program that runs it without edgeface."""
+    with training_libraries():
+        from edgeface_export.datasets.aligning import align as write_crops
+
+        done = write_crops(faces, output)
+    show(as_json, asdict(done), f"wrote {done.crops} crops of {done.people} people to {done.folder}")
+
+
 def demo(
     folder: Annotated[str, Argument(metavar="[FOLDER]", help="Where to leave the files.")] = "edgeface-demo",
     *,

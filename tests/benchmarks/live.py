@@ -7,12 +7,8 @@ from itertools import islice
 import numpy as np
 
 from edgeface import Verifier
-from edgeface_runtime.access.attempt import Attempt, AttemptOptions
-from edgeface_runtime.access.record import Occasion
-from edgeface_runtime.media.frames import Frame
 from edgeface_runtime.media.images import read_image
 from edgeface_runtime.vision.quality import UnusableFaceError, sole_face
-from edgeface_runtime.vision.tracker import Tracker
 from tests.benchmarks.common import table, workshop
 from tests.scenes import photo_slid_over, waved_photo
 from tests.shared import DATA, data_set, frames_of
@@ -20,9 +16,7 @@ from tests.shared import DATA, data_set, frames_of
 
 def attempt(door, name, frames, fps, liveness=True):
     door.store.lockouts.unlock(None)
-    tracker, options = Tracker(door.detector), AttemptOptions(liveness)
-    with Attempt(door.matcher, door.store, tracker, name, Occasion("clip"), options) as live:
-        return live.run(Frame(image, index / fps) for index, image in enumerate(frames))
+    return door.attempt(name, [(image, index / fps) for index, image in enumerate(frames)], liveness=liveness)
 
 
 def is_usable(door, image):
@@ -55,7 +49,7 @@ def photos(doors):
     under = doors[0].detector.nearest(turn[-1])
     usable = (one for one in map(read_image, rng.permutation(pictures)) if is_usable(doors[0], one))
     for number, photo in enumerate(islice(usable, 300)):
-        frames = waved_photo(photo, rng, 36)
+        frames = waved_photo(photo, rng, 36, steepest=(0.8, 1.2)[number % 2])
         for door, own in zip(doors, counts, strict=True):
             enrol_alone(door, [photo])
             own[attempt(door, "owner", frames, 12).reason] += 1

@@ -1,18 +1,24 @@
 """Each example, staged by the install script and run with stand-in cameras and mock pins."""
 
 import os
+import runpy
 import shutil
 import subprocess
+import sys
+from itertools import count, islice
 
+import numpy as np
 import pytest
 
 import edgeface
+from edgeface_runtime.door.config import load
+from edgeface_runtime.media.images import read_image
 from tests.firmware.reader import badge_reader
 from tests.needs import need
 from tests.running import RunningDoor
-from tests.scenes import placed
+from tests.scenes import Actor, placed, sideways, turning
 from tests.servers import wait_for
-from tests.shared import ROOT, frames_of
+from tests.shared import ROOT, frames_of, write_clip
 
 EXAMPLES = ROOT / "firmware_examples"
 
@@ -61,11 +67,40 @@ def test_the_pi_door_opens_for_a_badge_and_a_head_turn(deploy, cli, tmp_path):
     assert running.levels() == [0, 1, 0] and running.events("accepted")[0]["liveness"] == "passed"
 
 
-def test_the_kiosk_falls_back_to_the_cpu_and_greets(deploy, tmp_path):
-    screen = tmp_path / "run/edgeface/screen.txt"
-    with RunningDoor(deploy("jetson_kiosk", 800), "--provider", "cuda") as running:
+def test_the_kiosk_service_falls_back_to_the_cpu_and_greets(deploy, tmp_path):
+    """The stand-in camera plays a loop, which cannot follow the example's challenge."""
+    screen, config = tmp_path / "run/edgeface/screen.txt", deploy("jetson_kiosk", 800)
+    assert load(config).liveness == "challenge"
+    config.write_text(config.read_text().replace('"challenge"', "true"))
+    with RunningDoor(config, "--provider", "cuda") as running:
         wait_for(lambda: screen.exists() and screen.read_text() == "Welcome, ada\n")
         assert "running on the CPU" in running.errors
+
+
+def test_the_kiosk_program_enrols_and_then_greets_someone_who_follows_its_cues(empty_door, face):
+    kiosk = runpy.run_path(str(EXAMPLES / "jetson_kiosk" / "kiosk.py"))
+    actor, clock, texts = Actor(sideways(face), np.random.default_rng(0)), count(0, 1 / 15), []
+
+    def camera():
+        for time in islice(clock, 400):
+            actor.hear(texts and texts[-1].lower().replace(" ", "_"), time)
+            yield actor.frame(time), time
+
+    def show(picture, text):
+        assert picture.shape == (480, 640, 3)
+        texts.append(text)
+
+    kiosk["enrol"](empty_door, "ada", zip(turning(face, 80), clock, strict=False), show)
+    assert texts[-1] == "Enrolled ada" and "Move head slowly" in texts
+    assert kiosk["check"](empty_door, camera(), show).accepted and texts[-1] == "Welcome, ada"
+
+
+def test_the_kiosk_program_writes_its_screen_and_refuses_a_replay(door, model, store, face, tmp_path):
+    clip = write_clip(tmp_path / "replay.mkv", turning(face) * 2)
+    command = [sys.executable, EXAMPLES / "jetson_kiosk" / "kiosk.py", model, store, clip, tmp_path / "screen.jpg"]
+    shown = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
+    assert "Please try again" in shown and "Welcome, ada" not in shown
+    assert read_image(tmp_path / "screen.jpg").shape == (480, 640, 3)
 
 
 def test_the_units_leave_the_hook_to_the_door():

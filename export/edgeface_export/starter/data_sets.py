@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -75,8 +74,9 @@ class Scores:
 
 def _template_and_probes(model: Model, clip: Clip) -> tuple[Array, list[Array]]:
     detector = detector_of(model)
-    enrolled = GuidedCapture(model, detector).run(clip.frames(), math.inf)
-    template = np.mean([probe.sample() for probe in enrolled], axis=0)
+    capture = GuidedCapture(model, detector)
+    capture.run(clip.frames())
+    template = np.mean([probe.sample() for probe in capture.chosen()], axis=0)
     sightings = islice(map(Tracker(detector).see, clip.frames()), 0, None, _EVERY_NTH_FRAME)
     probes = [Probe(model, face) for face, _, _ in sightings if face and not Quality.of(face).live_fault]
     return template, [probe.sample() for probe in probes if probe.is_clear]

@@ -1,16 +1,17 @@
 """One live attempt: recognise the face, see that same face pass the liveness check, and see it again from the front.
 
     GATHERING --a trial matches--> CHECKING_LIVENESS --passed, frontal, nearest--> DECIDED
-        ^  |                           |
-        |  +--the last trial fails-----|--------------------------------------> DECIDED
-        +------another face------------+
+           |                           |
+           +--the last trial fails-----+--the check fails------------------------> DECIDED
 
+A match is kept when the face is lost or nods, since every later frame must show that same person to count.
 The time-out, or `finish`, ends any state with a rejection. No lock is held between frames.
 """
 
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
 from enum import Enum, auto
@@ -23,13 +24,14 @@ from edgeface_runtime.access.record import AttemptRecord, Occasion
 from edgeface_runtime.access.trials import Gathering, GoodFrame, Trial
 from edgeface_runtime.liveness.check import LivenessCheck
 from edgeface_runtime.liveness.choices import check_named
-from edgeface_runtime.liveness.prompts import LOOK_AT_CAMERA, REMEDIES, OnPrompt, Prompter
+from edgeface_runtime.liveness.prompts import CUES, LOOK_AT_CAMERA, REMEDIES, OnPrompt, Prompter
 from edgeface_runtime.matching.decision import Decision
 from edgeface_runtime.matching.matcher import Matcher
 from edgeface_runtime.matching.probe import Probe
 from edgeface_runtime.media.frames import Frame, check_timeout
 from edgeface_runtime.store.store import Store
 from edgeface_runtime.vision.face import Face
+from edgeface_runtime.vision.outline import outline
 from edgeface_runtime.vision.quality import Fault, Quality
 from edgeface_runtime.vision.tracker import Sighting, Tracker, View
 
@@ -38,6 +40,10 @@ MOST_TRIALS = 3
 DEFAULT_TIMEOUT = 10.0
 #: The seconds after a failed trial in which frames are passed over, so that the next trial sees something new.
 _PAUSE = 0.4
+#: A check that looks back sees at most so many seconds and frames from before the match.
+_MEMORY_SECONDS, _MEMORY_FRAMES = 3.0, 90
+#: The prompt stays as it is while the face has been missing for fewer seconds than this.
+_FLICKER = 0.25
 
 
 class State(Enum):
@@ -50,13 +56,15 @@ class AttemptOptions(Struct, frozen=True):
     liveness: bool | str = True
     timeout: float = DEFAULT_TIMEOUT
     on_prompt: OnPrompt | None = None
+    #: Whether the camera swaps left and right.
+    mirrored: bool = False
 
     def __post_init__(self) -> None:
         check_named(self.liveness)
         check_timeout(self.timeout)
 
 
-class Progress(NamedTuple):
+class Step(NamedTuple):
     """Where an attempt stands after a frame."""
 
     state: State
@@ -87,7 +95,7 @@ class Attempt:
         options: AttemptOptions,
     ) -> None:
         """None for `name` identifies."""
-        self._matcher, self._tracker, self._camera, self._timeout = matcher, tracker, occasion.camera, options.timeout
+        self._matcher, self._tracker, self._camera, self._options = matcher, tracker, occasion.camera, options
         self._name = matcher.claim(name)
         self._record = AttemptRecord(store, self._name, occasion)
         self._check_kind = check_named(options.liveness)
@@ -95,16 +103,18 @@ class Attempt:
         self._continuity = Continuity(matcher.model, matcher.thresholds())
         self._gathering = Gathering(self._continuity)
 
-        self._deadline: float | None = None
+        self._start: float | None = None
         self._paused_until = -math.inf
         self._track: int | None = None
+        self._face_seen_at = -math.inf
+        self._before_match: deque[GoodFrame] = deque(maxlen=_MEMORY_FRAMES)
         self._trials = 0
         self._match: _Match | None = None
         self._prompt: str | None = None
         #: What the rejection will rest on: the last trial, or else why no frame would do.
         self._last_trial: Decision | None = None
         self._last_fault = Fault.NO_FACE
-        self._judged_face: Face | None = None
+        self.judged_face: Face | None = None
 
         self.decision: Decision | None = None
         if (refusal := self._record.refusal()) is not None:
@@ -127,23 +137,27 @@ class Attempt:
     @property
     def view(self) -> View | None:
         """The frame that was last judged, or else seen."""
-        return View(self._judged_face.frame, self._judged_face) if self._judged_face else self._tracker.view
+        return View(self.judged_face.frame, self.judged_face) if self.judged_face else self._tracker.view
 
-    def feed(self, frame: Frame) -> Progress:
+    def feed(self, frame: Frame) -> Step:
         return self.observe(self._tracker.see(frame))
 
-    def observe(self, sighting: Sighting) -> Progress:
+    def observe(self, sighting: Sighting) -> Step:
         """`feed`, for a frame that this attempt's tracker has already seen."""
         if self.decision is None:
-            if self._deadline is None:
-                self._deadline = sighting.time + self._timeout
-            outcome = self._rejection() if sighting.time > self._deadline else self._step(sighting)
+            outcome = self._rejection() if self._is_over(sighting.time) else self._step(sighting)
             if outcome is None:
                 is_cue = self._prompt not in REMEDIES.values()
                 self._prompter.offer(self._prompt, sighting.time, at_once=is_cue)
             else:
                 self._conclude(outcome)
-        return Progress(self.state, sighting.face, self._prompt, self.decision)
+        return Step(self.state, sighting.face, self._prompt, self.decision)
+
+    def catch_up(self, earlier: Iterable[Sighting]) -> None:
+        """Take in what the tracker saw before the attempt began, unless the liveness check would be too late for it."""
+        if self._check_kind.looks_back:
+            for sighting in earlier:
+                self.observe(sighting)
 
     def run(self, frames: Iterable[Frame]) -> Decision:
         """Feed frames until there is a decision, or they end."""
@@ -164,61 +178,102 @@ class Attempt:
         self.decision = self._record.settle(outcome)
         return self.decision
 
+    def _is_over(self, time: float) -> bool:
+        if self._start is None:
+            self._start = time
+        extra = self._match.check.extra_seconds if self._match else 0
+        return time > self._start + self._options.timeout + extra
+
     def _step(self, sighting: Sighting) -> Decision | None:
-        face = sighting.face
+        face, track, time = sighting
+        if track != self._track:
+            self._track = track
+            self._lose_track()
+        if self._match:
+            self._match.check.watch(face, time)
+            if self._match.check.failed:
+                return self._rejection()
         if not face:
-            self._prompt = REMEDIES[Fault.NO_FACE]
+            if time - self._face_seen_at > _FLICKER:
+                self._ask_to_mend(Fault.NO_FACE)
             return None
-        if sighting.track != self._track:
-            self._track = sighting.track
-            self._start_over()
-        if self.state is State.GATHERING and self._trials == MOST_TRIALS:
-            return self._rejection()
 
-        frame = GoodFrame(sighting.time, Quality.of(face), Probe(self._matcher.model, face))
-        # A trial needs clear, frontal frames. The liveness check needs the others too.
-        fault = frame.fault_for_trial if self.state is State.GATHERING else frame.quality.fault
-        self._prompt = REMEDIES[fault] if fault else None
-        if fault:
-            self._last_fault = fault
-            return None
-        return self._check_liveness(frame, self._match) if self._match else self._gather(frame)
+        self._face_seen_at = time
+        frame = GoodFrame(time, Quality.of(face), Probe(self._matcher.model, face))
+        if self._match:
+            return self._check_liveness(frame, self._match)
+        fault = frame.fault_for_trial
+        self._ask_to_mend(fault)
+        self._last_fault = fault or self._last_fault
+        outcome = None if fault else self._gather(frame)
+        if self._check_kind.looks_back and not frame.quality.fault:
+            self._before_match.append(GoodFrame(time, frame.quality, frame.probe.without_frame()))
+        return outcome
 
-    def _start_over(self) -> None:
-        """What was seen so far counts for nothing. The trials that it took stay spent."""
+    def _lose_track(self) -> None:
         self._gathering.clear()
-        self._match = None
+        self._before_match.clear()
+        if self._match:
+            self._match.check.lose_track()
+
+    def _ask_to_mend(self, fault: Fault | None) -> None:
+        """A cue stands whatever the frame is like, and so does a turn that blurs it."""
+        check = self._match.check if self._match else None
+        asked = check.prompt if check and not check.passed else None
+        if asked in CUES or (asked and fault is Fault.BLURRED):
+            self._prompt = asked
+        else:
+            self._prompt = REMEDIES[fault] if fault else None
 
     def _gather(self, frame: GoodFrame) -> Decision | None:
-        trial = self._gathering.add(frame) if frame.time >= self._paused_until else None
+        ready = frame.time >= self._paused_until and self._trials < MOST_TRIALS
+        trial = self._gathering.add(frame) if ready else None
         if trial is None:
             return None
         decision = self._judge(trial)
-        if decision.accepted:
-            self._match = _Match(trial.probe, decision, self._check_kind(trial.judged, trial.earlier))
+        if decision.accepted and not (self._match and self._match.decision.name == decision.name):
+            self._match = self._match_of(trial, decision, frame.time)
             return self._check_liveness(frame, self._match)
         self._paused_until = frame.time + _PAUSE
         hopeless = self._trials == MOST_TRIALS or decision.reason == "not_calibrated"
-        return self._rejection() if hopeless else None
+        return self._rejection() if hopeless and not self._match else None
 
     def _judge(self, trial: Trial) -> Decision:
         self._trials += 1
-        self._judged_face = trial.probe.face
-        self._last_trial = self._matcher.decide(trial.probe, self._name, self._camera, MOST_TRIALS)
+        if not self._match:
+            self.judged_face = trial.probe.face
+        decision = self._matcher.decide(trial.probe, self._name, self._camera, MOST_TRIALS)
+        self._last_trial = decision.at(outline(trial.probe.face))
         return self._last_trial
 
-    def _check_liveness(self, frame: GoodFrame, match: _Match) -> Decision | None:
-        face, frontal = frame.probe.face, not frame.quality.live_fault
-        link = self._continuity.link(frame.probe, match.probe, frontal=frontal, needed=match.check.needs(face))
-        if link is Link.OTHER:
-            self._start_over()
-            return None
+    def _match_of(self, trial: Trial, decision: Decision, time: float) -> _Match:
+        self.judged_face = trial.probe.face
+        match = _Match(trial.probe, decision, self._check_kind(trial.judged, self._options.mirrored))
+        for earlier in self._before_match:
+            if time - earlier.time <= _MEMORY_SECONDS and not match.check.passed:
+                self._show(earlier, match, closing=False)
+        self._before_match.clear()
+        return match
 
-        passed = match.check.passed  # The frame that completes the check cannot also close the attempt.
+    def _show(self, frame: GoodFrame, match: _Match, closing: bool) -> Link:
+        """To the check, if it is of the recognised person."""
+        face, frontal = frame.probe.face, not frame.quality.live_fault
+        needed = frontal if closing else match.check.needs(face)
+        link = self._continuity.link(frame.probe, match.probe, frontal=frontal, needed=needed)
         if link is Link.SAME:
             match.check.observe(face, frame.time)
-        if not (passed and link is Link.SAME and frontal):
-            self._prompt = LOOK_AT_CAMERA if passed else match.check.prompt
+        return link
+
+    def _check_liveness(self, frame: GoodFrame, match: _Match) -> Decision | None:
+        if frame.quality.fault:
+            self._ask_to_mend(frame.quality.fault)
+            return None
+        passed = match.check.passed  # The frame that completes the check cannot also close the attempt.
+        link = self._show(frame, match, closing=passed)
+        self._prompt = LOOK_AT_CAMERA if match.check.passed else match.check.prompt
+        if link is Link.OTHER and self._name is None and frame.probe.is_clear:  # It may be the next person on the list.
+            return self._gather(frame)
+        if not passed or link is not Link.SAME or frame.quality.live_fault:
             return None
         if not frame.probe.is_clear:
             self._prompt = REMEDIES[Fault.UNCLEAR]
@@ -226,12 +281,12 @@ class Attempt:
         return self._close(frame, match)
 
     def _close(self, frame: GoodFrame, match: _Match) -> Decision | None:
-        if not self._tracker.is_nearest(frame.probe.face):  # A nearer face starts a new track, and so starts over.
+        closing = frame.probe
+        if not (self._tracker.is_nearest(closing.face) and self._continuity.confirms(closing, match.probe)):
             return None
-        if not (self._continuity.confirms(frame.probe, match.probe) and self._still_enrolled(match)):
-            self._start_over()
-            return None
-        return replace(match.decision, liveness=match.check.when_passed)
+        if not self._still_enrolled(match):
+            return replace(self._rejection(), reason="mismatch", liveness=match.check.when_unchecked)
+        return replace(match.decision, liveness=match.check.when_passed).at(outline(closing.face))
 
     def _still_enrolled(self, match: _Match) -> bool:
         """The person may have been removed or replaced since the trial."""
@@ -240,7 +295,8 @@ class Attempt:
 
     def _rejection(self) -> Decision:
         """For when the trials, the time or the frames have run out."""
-        check, last = self._check_kind, self._last_trial
+        check = self._check_kind
+        last = self._match.decision if self._match else self._last_trial
         if last is None:
             return replace(Decision.unusable(self._name, self._last_fault), liveness=check.when_unchecked)
         if not last.accepted:

@@ -12,6 +12,8 @@ from edgeface_runtime.store.store import Store
 _FREE_FAILURES = 5
 #: The first lock is short, for an owner's sake. Each further failure doubles it, up to a hundred tries a day.
 _FIRST_SECONDS, _LONGEST_SECONDS = 30, 900
+#: Strangers' failures shut every owner out of `identify`, so its locks stay short.
+_FIRST_FOR_ALL, _LONGEST_FOR_ALL = 10, 30
 #: After this long without a failure, the count starts again.
 _QUIET_SECONDS = 3600
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
@@ -43,7 +45,8 @@ class Lockout:
         failures, elapsed = self._standing()
         if failures < _FREE_FAILURES:
             return 0.0
-        lock: float = min(_FIRST_SECONDS * 2 ** (failures - _FREE_FAILURES), _LONGEST_SECONDS)
+        first, longest = (_FIRST_SECONDS, _LONGEST_SECONDS) if self._name else (_FIRST_FOR_ALL, _LONGEST_FOR_ALL)
+        lock: float = min(first * 2 ** (failures - _FREE_FAILURES), longest)
         return max(0.0, lock - elapsed)
 
     def count_failure(self) -> None:

@@ -6,6 +6,7 @@ from edgeface_runtime.matching.decision import Decision
 from edgeface_runtime.matching.matcher import Matcher
 from edgeface_runtime.matching.probe import Probe
 from edgeface_runtime.vision.face import Face
+from edgeface_runtime.vision.outline import outline
 from edgeface_runtime.vision.quality import Fault, Quality
 
 
@@ -13,16 +14,19 @@ def _fault_of(face: Face | None) -> Fault | None:
     return Quality.of(face).fault if face else Fault.NO_FACE
 
 
-def decide(matcher: Matcher, name: str | None, face: Face | None, camera: str | None) -> Decision:
-    """None for `name` identifies."""
+def decide(matcher: Matcher, name: str | None, face: Face | None, camera: str | None, scale: float = 1) -> Decision:
+    """None for `name` identifies. `scale` is the size of the given picture over that of the face's frame."""
     if fault := _fault_of(face):
-        return Decision.unusable(matcher.claim(name), fault)
+        return Decision.unusable(matcher.claim(name), fault).at(outline(face, scale))
     assert face
-    return matcher.decide(Probe(matcher.model, face), name, camera)
+    return matcher.decide(Probe(matcher.model, face), name, camera).at(outline(face, scale))
 
 
-def decide_each(matcher: Matcher, face: Face | None, camera: str | None) -> dict[str, Decision]:
+def decide_each(matcher: Matcher, face: Face | None, camera: str | None, scale: float) -> dict[str, Decision]:
     if fault := _fault_of(face):
-        return {name: Decision.unusable(name, fault) for name in matcher.names()}
-    assert face
-    return matcher.decide_each(Probe(matcher.model, face), camera)
+        decisions = {name: Decision.unusable(name, fault) for name in matcher.names()}
+    else:
+        assert face
+        decisions = matcher.decide_each(Probe(matcher.model, face), camera)
+    place = outline(face, scale)
+    return {name: decision.at(place) for name, decision in decisions.items()}

@@ -27,9 +27,8 @@ class GoodFrame(Struct, frozen=True):
 
 class Trial(Struct, frozen=True):
     probe: Probe
-    #: The faces that it judges, and all of those that came before the newest frame.
+    #: The faces that it judges.
     judged: list[Face]
-    earlier: list[Face]
 
 
 class Gathering:
@@ -51,8 +50,4 @@ class Gathering:
 
         self.clear()
         best = sorted(frames, key=lambda frame: -frame.quality.merit)[:_JUDGED_FRAMES]
-        return Trial(
-            probe=Probe.of_frames([frame.probe for frame in best]),
-            judged=[frame.probe.face for frame in best],
-            earlier=[frame.probe.face for frame in earlier],
-        )
+        return Trial(Probe.of_frames([frame.probe for frame in best]), [frame.probe.face for frame in best])

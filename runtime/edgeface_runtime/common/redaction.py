@@ -13,7 +13,7 @@ _PARAMETERS = re.compile(r"(?i)(\?(?=\w+=)|(?:pas\w*|pwd?|token|secret|auth)=)\S
 def host_of(address: str) -> str:
     """An address cut down to its scheme and host. Cameras take passwords before the host, in the path and after it."""
     scheme, slashes, rest = re.split(r"(:/+)", address, maxsplit=1)
-    authority = re.split(r"[/?#]", rest, maxsplit=1)[0]
+    authority = re.split(r"[/?]|#(?![^/?]*@)", rest, maxsplit=1)[0]
     if "@" not in rest[len(authority) :]:
         shown = authority.rpartition("@")[2]
     elif "@" not in authority:  # What follows a colon is a port, or else the start of a password.

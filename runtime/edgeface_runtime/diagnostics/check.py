@@ -11,11 +11,13 @@ from edgeface_runtime.access import stills
 from edgeface_runtime.access.attempt import AttemptOptions
 from edgeface_runtime.access.record import Occasion
 from edgeface_runtime.common import names
-from edgeface_runtime.common.errors import ImageError, StoreError
+from edgeface_runtime.common.arrays import Image
+from edgeface_runtime.common.errors import EdgefaceError, StoreError
 from edgeface_runtime.common.files import PathLike
 from edgeface_runtime.diagnostics import snapshot
 from edgeface_runtime.matching.decision import Decision
-from edgeface_runtime.media.images import read_image
+from edgeface_runtime.media.images import read_scaled
+from edgeface_runtime.media.setup import CameraSetup
 from edgeface_runtime.media.sources import is_still, named_camera
 from edgeface_runtime.verifier import Verifier
 from edgeface_runtime.vision.tracker import View
@@ -33,6 +35,7 @@ def check(
     name: str | None,
     source: PathLike | None,
     options: AttemptOptions,
+    setup: CameraSetup,
     camera_name: str | None = None,
     snapshot_path: PathLike | None = None,
 ) -> Verdict:
@@ -43,23 +46,33 @@ def check(
     with ThreadPoolExecutor(1) as pool:  # Loading the model takes as long as reading a photo, and frees the GIL.
         opening = pool.submit(open_verifier)
         try:
-            still = read_image(source) if source is not None and is_still(source) else None
-        except ImageError:
+            still = _read_still(source, options, setup)
+        except EdgefaceError:
             opening.result().close()
             raise
 
     with opening.result() as verifier:
         view: View | None
         if still is not None:
-            view = View(still, verifier.detector.nearest(still))
-            verdict = Verdict(stills.decide(verifier.matcher, name, view.face, camera), was_still=True)
+            pixels, scale = still
+            view = View(pixels, verifier.detector.nearest(pixels))
+            verdict = Verdict(stills.decide(verifier.matcher, name, view.face, camera, scale), was_still=True)
             _record_still(verifier, verdict.decision)
         else:
-            attempt = verifier.live.run(name, source, camera, options)
+            attempt = verifier.live.run(name, source, camera, options, setup)
             verdict, view = Verdict(attempt.finish(), was_still=False), attempt.view
         if snapshot_path and view:
             snapshot.save(snapshot_path, view, verifier.model.metadata)
     return verdict
+
+
+def _read_still(source: PathLike | None, options: AttemptOptions, setup: CameraSetup) -> tuple[Image, float] | None:
+    if source is None or not is_still(source):
+        return None
+    setup.refuse_still(source)
+    if isinstance(options.liveness, str):
+        raise EdgefaceError(f"{source} is a still picture, and the {options.liveness} needs a camera")
+    return read_scaled(source)
 
 
 def _record_still(verifier: Verifier, decision: Decision) -> None:

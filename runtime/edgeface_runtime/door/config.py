@@ -18,6 +18,7 @@ from edgeface_runtime.door.outputs.hook import HookConfig
 from edgeface_runtime.door.outputs.mqtt import MqttConfig
 from edgeface_runtime.door.outputs.output import OutputConfig
 from edgeface_runtime.liveness.choices import CHECKS
+from edgeface_runtime.media.setup import Framing
 from edgeface_runtime.media.sources import DEFAULT_CAMERA, is_camera, named_camera
 
 #: Other claims wait while an attempt runs.
@@ -38,6 +39,11 @@ class DoorConfig(Checked, frozen=True):
     camera: Text = DEFAULT_CAMERA
     #: By default a camera is known by its address.
     camera_name: Text | None = None
+    camera_ca_file: Text | None = None
+    rotate: int = 0
+    aspect: Text | None = None
+    crop: Text | tuple[int, ...] | None = None
+    mirrored: bool = False
     mode: Literal["claims", "hands-free"] = "claims"
     liveness: bool | Text = True
     timeout: float = DEFAULT_TIMEOUT
@@ -56,8 +62,9 @@ class DoorConfig(Checked, frozen=True):
         require(1 <= self.threads <= _MOST_THREADS, "threads", f"must be from 1 to {_MOST_THREADS}")
         choices = " or ".join(msgspec.json.encode(choice).decode() for choice in CHECKS)
         require(self.liveness in CHECKS, "liveness", f"must be {choices}")
+        self.framing  # noqa: B018 (it checks its keys)
         if self.mode == "hands-free":
-            require(self.liveness, "liveness", "must be true hands-free, where a turn starts an attempt")
+            require(self.liveness, "liveness", "must be on hands-free, where a turn starts an attempt")
         if self.relay and self.signals:
             require(self.relay.pin not in self.signals.pins.values(), "signals.pins", "must not hold the relay's pin")
         for key in ("model", "store", "camera"):
@@ -70,6 +77,10 @@ class DoorConfig(Checked, frozen=True):
 
     def __repr__(self) -> str:
         return f"DoorConfig(id={self.id!r})"  # The camera's address may hold a password.
+
+    @property
+    def framing(self) -> Framing:
+        return Framing(self.rotate, self.aspect, self.crop)
 
     @property
     def outputs(self) -> dict[str, OutputConfig]:
@@ -87,6 +98,7 @@ def load(path: PathLike) -> DoorConfig:
         model=str(folder / config.model),
         store=str(folder / config.store),
         camera=config.camera if is_camera(config.camera) else str(folder / config.camera),
+        camera_ca_file=config.camera_ca_file and str(folder / config.camera_ca_file),
         socket=replace(config.socket, path=str(folder / claims)),
         **{name: section.within(folder) for name, section in config.outputs.items()},
     )

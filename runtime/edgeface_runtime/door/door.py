@@ -59,8 +59,8 @@ class Door:
         self._claims, self._viewers, self._outputs, self._journal = claims, viewers, outputs, journal
         self._notifier, self._brake = Notifier(), Brake()
         self._health = Health(config.mode, verifier, camera.identity, journal, outputs, self._notifier)
-        self._options = AttemptOptions(config.liveness, config.timeout, self._prompt)
-        self._hands_free = HandsFree(self._prompt)
+        self._options = AttemptOptions(config.liveness, config.timeout, self._prompt, config.mirrored)
+        self._hands_free = HandsFree(verifier.model, self._prompt)
         self._tracker = Tracker(verifier.detector)
         #: The frames that the door looks at between claims.
         self._idle_frames: Iterator[Frame] | None = None
@@ -143,10 +143,10 @@ class Door:
         self, name: str | None, source: str, frames: Iterable[Frame], already_seen: Sequence[Sighting] = ()
     ) -> events.Event:
         matcher, store, occasion = self._verifier.matcher, self._verifier.store, self._occasion(source)
+        attempt = None
         try:
             with Attempt(matcher, store, self._tracker, name, occasion, self._options) as attempt:
-                for sighting in already_seen:
-                    attempt.observe(sighting)
+                attempt.catch_up(already_seen)
                 decision = attempt.run(frames)
         except _Stop:
             self._journal.note(occasion.fault(name, EdgefaceError("the door was stopped")))
@@ -154,7 +154,7 @@ class Door:
         except Exception as error:  # Whatever it is, it rejects, and the door keeps running.
             return self._failure(name, source, error)
         finally:
-            self._hands_free.spend_visit()
+            self._hands_free.spend_visit(attempt.judged_face if attempt else None)
         self._heartbeat()
         return events.Accepted(decision) if decision.accepted else events.Rejected(decision)
 

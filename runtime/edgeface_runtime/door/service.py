@@ -17,6 +17,7 @@ from edgeface_runtime.door.inputs.viewers import Viewers
 from edgeface_runtime.door.journal import Journal
 from edgeface_runtime.door.lock import lock
 from edgeface_runtime.door.outputs.mailbox import Outputs
+from edgeface_runtime.media.setup import Framed
 from edgeface_runtime.media.sources import named_camera, open_source
 from edgeface_runtime.store.store import Store
 from edgeface_runtime.verifier import Verifier
@@ -49,7 +50,8 @@ def _assemble(config: DoorConfig, cleanup: ExitStack) -> Door:
     # This is a write: a door that cannot write cannot count failures, so it must not start.
     verifier.store.people.note_scorings(verifier.model.stages)
 
-    camera = cleanup.enter_context(closing(open_source(config.camera, patient=False)))
+    source = cleanup.enter_context(closing(open_source(config.camera, config.camera_ca_file, patient=False)))
+    camera = Framed(source, config.framing)
     camera.identity = named_camera(config.camera_name) or camera.identity
     viewers = cleanup.enter_context(closing(Viewers(config.store, config.camera, camera)))
     claims = cleanup.enter_context(closing(Claims(Path(config.socket.path), config.socket.group, journal)))

@@ -24,11 +24,11 @@ from edgeface_runtime.media.camera_pool import CameraPool
 from edgeface_runtime.media.folders import files_under, people_in
 from edgeface_runtime.media.frames import check_timeout
 from edgeface_runtime.media.images import ImageLike
+from edgeface_runtime.media.own_frames import ORIGIN
+from edgeface_runtime.media.setup import CameraSetup
 from edgeface_runtime.media.sources import is_still, kind_of
 from edgeface_runtime.store.store import Store
 from edgeface_runtime.vision.detector import Detector
-from edgeface_runtime.vision.quality import UnusableFaceError
-from edgeface_runtime.vision.tracker import require_frames
 
 DEFAULT_TIMEOUT = 30.0
 #: Stands for the default camera. None cannot, since that is what `cv2.imread` gives for a missing file.
@@ -45,6 +45,8 @@ class EnrolmentOptions(Struct, frozen=True):
     on_prompt: OnPrompt | None = None
     #: The identity of the camera that took the pictures, if the user has named it.
     camera: str | None = None
+    #: For the cameras and clips among the sources.
+    setup: CameraSetup = CameraSetup()
 
     def __post_init__(self) -> None:
         check_timeout(self.timeout)
@@ -77,8 +79,22 @@ class Enroller:
 
     def enrol(self, name: str, images: Images, options: EnrolmentOptions) -> Enrolment:
         name = names.tidy(name)
-        collector = SampleCollector(self._model, self._detector, options.camera, options.save_faces is not None)
+        collector = self._collector(options)
         self._collect(collector, images, options)
+        return self._store_collected(name, collector, options)
+
+    def guide(self, options: EnrolmentOptions) -> GuidedCapture:
+        return GuidedCapture(self._model, self._detector, options.timeout, options.on_prompt)
+
+    def enrol_captured(self, name: str, capture: GuidedCapture, options: EnrolmentOptions) -> Enrolment:
+        collector = self._collector(options)
+        collector.add_views("the frames", capture, ORIGIN, None)
+        return self._store_collected(name, collector, options)
+
+    def _collector(self, options: EnrolmentOptions) -> SampleCollector:
+        return SampleCollector(self._model, self._detector, options.camera, options.save_faces is not None)
+
+    def _store_collected(self, name: str, collector: SampleCollector, options: EnrolmentOptions) -> Enrolment:
         pictures, skipped = collector.pictures(), collector.skipped
 
         with self._store.lock:
@@ -122,9 +138,11 @@ class Enroller:
             return
         for number, item in enumerate(_listed(images), 1):
             if not isinstance(item, (str, os.PathLike)):
+                options.setup.refuse_still(f"image {number}")
                 collector.add_still(f"image {number}", item)
             elif os.path.isdir(item):
                 for path in files_under(Path(item)):
+                    options.setup.refuse_still(path)
                     collector.add_still(str(path), path)
             else:
                 self._collect_source(collector, os.fspath(item), options)
@@ -136,22 +154,16 @@ class Enroller:
             collector.skip(source, error)
             return
         if still:
+            options.setup.refuse_still(source)
             collector.add_still(source, source)
         else:
             self._guide(collector, source, options)
 
     def _guide(self, collector: SampleCollector, source: str | None, options: EnrolmentOptions) -> None:
-        require_frames(self._detector)
-        shown = label(source) if source else "the camera"
-        capture = GuidedCapture(self._model, self._detector, options.on_prompt)
-        try:
-            with self._cameras.open(source, guiding=True) as camera:
-                probes = capture.run(camera.frames(), options.timeout)
-        except UnusableFaceError as error:
-            collector.skip(shown, error)
-            return
-        for number, probe in enumerate(probes, 1):
-            collector.add(f"{shown}, view {number}", probe, kind_of(source), camera.identity)
+        capture = self.guide(options)
+        with self._cameras.open(source, options.setup, guiding=True) as camera:
+            capture.run(camera.frames())
+        collector.add_views(label(source) if source else "the camera", capture, kind_of(source), camera.identity)
 
     def _check(self, name: str, pictures: list[Picture]) -> None:
         self._gallery.refresh()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -14,11 +15,15 @@ from edgeface_runtime.matching.probe import Probe
 from edgeface_runtime.media.frames import Frame
 from edgeface_runtime.media.images import is_black, is_dim
 from edgeface_runtime.model.model import Model
-from edgeface_runtime.vision.detector import SMALLEST_IN_STREAM, Detector
-from edgeface_runtime.vision.quality import Fault, Quality, UnusableFaceError, sole_face
+from edgeface_runtime.vision.detector import FARTHEST, Detector
+from edgeface_runtime.vision.face import Face
+from edgeface_runtime.vision.quality import Fault, Quality, UnusableFaceError, prominent_faces, sole_of
+from edgeface_runtime.vision.tracker import require_frames
 
 #: So many faces are chosen, out of the best of each of so many slots of so many seconds.
 _WANTED, _SLOTS, _SLOT_SECONDS = 8, 16, 0.2
+#: A dark frame within so many seconds of a good one is an infrared camera's unlit frame.
+_UNLIT_SECONDS = 0.5
 
 
 class _Candidate(NamedTuple):
@@ -26,36 +31,37 @@ class _Candidate(NamedTuple):
     merit: float
 
 
-def _good_face(model: Model, detector: Detector, image: Image) -> _Candidate:
-    try:
-        face = sole_face(detector, image, SMALLEST_IN_STREAM)
-    except UnusableFaceError as error:
-        if error.fault is Fault.NO_FACE and is_dim(image):
-            raise UnusableFaceError(Fault.TOO_DARK) from None
-        raise
-    quality = Quality.of(face)
-    if quality.live_fault:
-        raise UnusableFaceError(quality.live_fault)
-    probe = Probe(model, face)
-    if not probe.is_clear:
-        raise UnusableFaceError(Fault.UNCLEAR)
-    return _Candidate(probe, quality.merit)
-
-
 class GuidedCapture:
-    def __init__(self, model: Model, detector: Detector, on_prompt: OnPrompt | None = None) -> None:
-        self._model, self._detector, self._prompter = model, detector, Prompter(on_prompt)
+    def __init__(
+        self, model: Model, detector: Detector, timeout: float = math.inf, on_prompt: OnPrompt | None = None
+    ) -> None:
+        require_frames(detector)
+        self._model, self._detector, self._timeout, self._prompter = model, detector, timeout, Prompter(on_prompt)
         self._best_by_slot: dict[int, _Candidate] = {}
         self._faults: Counter[Fault] = Counter()
+        self._start: float | None = None
+        self._good_at = -math.inf
+        self.is_done = False
+        #: The last frame's nearest face, and what the person should do.
+        self.face: Face | None = None
+        self.prompt: str | None = None
 
-    def run(self, frames: Iterable[Frame], timeout: float) -> list[Probe]:
-        """The chosen faces. Raises UnusableFaceError, with the commonest fault, if no frame would do."""
-        start = None
+    def feed(self, frame: Frame) -> None:
+        self._start = frame.time if self._start is None else self._start
+        elapsed = frame.time - self._start
+        self.is_done = elapsed > self._timeout or len(self._best_by_slot) > _SLOTS
+        if not self.is_done:
+            self._take(frame, slot=int(elapsed / _SLOT_SECONDS))
+            self._prompter.offer(self.prompt, frame.time)
+
+    def run(self, frames: Iterable[Frame]) -> None:
         for frame in frames:
-            start = frame.time if start is None else start
-            if frame.time - start > timeout or len(self._best_by_slot) > _SLOTS:
+            self.feed(frame)
+            if self.is_done:
                 break
-            self._take(frame, slot=int((frame.time - start) / _SLOT_SECONDS))
+
+    def chosen(self) -> list[Probe]:
+        """Raises UnusableFaceError, with the commonest fault, if no frame would do."""
         if not self._best_by_slot:
             faults = sorted(self._faults, key=lambda fault: fault.value)
             raise UnusableFaceError(max(faults, key=self._faults.__getitem__, default=Fault.NO_FACE))
@@ -63,19 +69,29 @@ class GuidedCapture:
         return self._varied([one.probe for one in best_first])
 
     def _take(self, frame: Frame, slot: int) -> None:
-        if is_black(frame.image):
-            self._faults[Fault.TOO_DARK] += 1
-            if not self._best_by_slot:  # Otherwise it is an infrared camera's unlit frame.
-                self._prompter.offer(REMEDIES[Fault.TOO_DARK], frame.time)
-            return
         try:
-            found = _good_face(self._model, self._detector, frame.image)
+            found = self._good_face(frame.image)
         except UnusableFaceError as error:
             self._faults[error.fault] += 1
-            self._prompter.offer(REMEDIES[error.fault], frame.time)
+            is_unlit = error.fault is Fault.TOO_DARK and frame.time - self._good_at < _UNLIT_SECONDS
+            self.prompt = self.prompt if is_unlit else REMEDIES[error.fault]
         else:
             self._best_by_slot[slot] = max(self._best_by_slot.get(slot, found), found, key=lambda one: one.merit)
-            self._prompter.offer(MOVE_HEAD_SLOWLY, frame.time)
+            self._good_at, self.prompt = frame.time, MOVE_HEAD_SLOWLY
+
+    def _good_face(self, image: Image) -> _Candidate:
+        faces = [] if is_black(image) else prominent_faces(self._detector, image, FARTHEST)
+        self.face = faces[0] if faces else None
+        if not faces and is_dim(image):
+            raise UnusableFaceError(Fault.TOO_DARK)
+        face = sole_of(faces)
+        quality = Quality.of(face)
+        if quality.live_fault:
+            raise UnusableFaceError(quality.live_fault)
+        probe = Probe(self._model, face)
+        if not probe.is_clear:
+            raise UnusableFaceError(Fault.UNCLEAR)
+        return _Candidate(probe, quality.merit)
 
     def _varied(self, probes: list[Probe]) -> list[Probe]:
         """The best face, then each time the one least like those already chosen."""

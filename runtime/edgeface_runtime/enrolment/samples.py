@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from edgeface_runtime.common.errors import EnrolmentError, ImageError, NoFaceError
+from edgeface_runtime.enrolment.guided import GuidedCapture
 from edgeface_runtime.matching.probe import Probe
 from edgeface_runtime.media.images import ImageLike, as_image
 from edgeface_runtime.model.model import Model
@@ -51,6 +52,15 @@ class SampleCollector:
         else:
             file = None if isinstance(image, np.ndarray) else _digest(Path(image).read_bytes())
             self.add(label, Probe(self._model, face), "still", file=file)
+
+    def add_views(self, label: str, capture: GuidedCapture, origin: str, camera: str | None) -> None:
+        try:
+            probes = capture.chosen()
+        except UnusableFaceError as error:
+            self.skip(label, error)
+        else:
+            for number, probe in enumerate(probes, 1):
+                self.add(f"{label}, view {number}", probe, origin, camera)
 
     def skip(self, label: str, error: ImageError | UnusableFaceError) -> None:
         if isinstance(error, UnusableFaceError):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from edgeface_runtime.common.errors import EdgefaceError
+from edgeface_runtime.liveness.challenge import Challenge
 from edgeface_runtime.liveness.check import LivenessCheck, NoCheck
 from edgeface_runtime.liveness.head_turn import HeadTurn
 
 CHECKS: dict[bool | str, type[LivenessCheck]] = {
     True: HeadTurn,
     False: NoCheck,
+    "challenge": Challenge,
 }
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from bisect import insort
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from statistics import fmean, median
 
 from edgeface_runtime.liveness.check import LivenessCheck
@@ -12,44 +13,57 @@ from edgeface_runtime.vision.face import Face
 
 #: How far the nose must travel sideways, in eye distances. The landmarks' noise on a waved photo stays below this.
 _LEAST_TURN = 0.24
-#: The largest step that still counts as one movement, so that two photos are no turn.
-_LARGEST_STEP = 0.15
+#: A step counts as one movement up to this size, so that two photos are no turn.
+_USUAL_STEP = 0.15
+#: At a slow camera a step may be as large as a quick head makes it, in eye distances a second, but never this share of
+#: the whole turn.
+_QUICK, _LARGEST_SHARE = 1.6, 0.7
 #: Each end of a turn is the mean of this many frames, so that one bad landmark is none.
 _END_FRAMES = 2
-#: The detector misplaces the nose of a steeply tilted photo. A head turns far enough before it is squeezed this much.
-_LARGEST_SQUEEZE = 0.14
-#: A yaw that lies less than this beyond the ends is within the landmarks' noise.
+#: The detector misplaces the nose of a steeply tilted photo, so a face may be only this much narrower or wider.
+_USUAL_SQUEEZE = 0.14
+#: A head narrows too, but only as its nose moves aside: by this much for each eye distance, and up to the most.
+_SQUEEZE_BY_TURN, _MOST_SQUEEZE = 1.1, 0.3
+#: An offset that lies less than this beyond the ends is within the landmarks' noise.
 _NOISE = 0.03
-_MOST_YAWS = 600
+_MOST_OFFSETS = 600
 
 
 class Sweep:
-    """The yaws in which one face was seen."""
+    """The offsets at which one face's nose was seen."""
 
-    def __init__(self, yaws: Iterable[float] = ()) -> None:
-        self._yaws = sorted(yaws)
+    def __init__(self, least_turn: float = _LEAST_TURN) -> None:
+        self._least_turn = least_turn
+        self._offsets: list[float] = []
+        self._last_time = -math.inf
+        self._frame_seconds = math.inf
 
-    def add(self, yaw: float) -> None:
-        if len(self._yaws) == _MOST_YAWS:
-            del self._yaws[1::2]
-        insort(self._yaws, yaw)
+    def add(self, offset: float, time: float) -> None:
+        if len(self._offsets) == _MOST_OFFSETS:
+            del self._offsets[1::2]
+        insort(self._offsets, offset)
+        self._frame_seconds = min(self._frame_seconds, time - self._last_time)
+        self._last_time = time
 
-    def widened_by(self, yaw: float) -> bool:
-        if len(self._yaws) <= _END_FRAMES:
+    def widened_by(self, offset: float) -> bool:
+        if len(self._offsets) <= _END_FRAMES:
             return True
-        low, high = self._yaws[_END_FRAMES - 1], self._yaws[-_END_FRAMES]
-        return not low - _NOISE <= yaw <= high + _NOISE
+        low, high = self._offsets[_END_FRAMES - 1], self._offsets[-_END_FRAMES]
+        return not low - _NOISE <= offset <= high + _NOISE
 
     @property
     def is_turn(self) -> bool:
-        """Whether some run of yaws with no gap in it spans a turn."""
-        yaws, start = self._yaws, 0
-        for end in range(2, len(yaws) + 1):
-            if yaws[end - 1] - yaws[end - 2] > _LARGEST_STEP:
-                start = end - 1
+        """Whether some run of offsets with no gap in it spans a turn."""
+        offsets, start, widest_step = self._offsets, 0, 0.0
+        gap = max(_USUAL_STEP, _QUICK * self._frame_seconds)
+        for end in range(2, len(offsets) + 1):
+            step = offsets[end - 1] - offsets[end - 2]
+            widest_step = max(widest_step, step)
+            if step > gap:
+                start, widest_step = end - 1, 0.0
             elif end - start >= 2 * _END_FRAMES:
-                low, high = fmean(yaws[start : start + _END_FRAMES]), fmean(yaws[end - _END_FRAMES : end])
-                if high - low >= _LEAST_TURN:
+                span = fmean(offsets[end - _END_FRAMES : end]) - fmean(offsets[start : start + _END_FRAMES])
+                if span >= max(self._least_turn, widest_step / _LARGEST_SHARE):
                     return True
         return False
 
@@ -57,18 +71,25 @@ class Sweep:
 class HeadTurn(LivenessCheck):
     failure_reason = "no_head_turn"
     prompt = TURN_HEAD
+    looks_back = True
+    passed = False
 
-    def __init__(self, matched: Sequence[Face], earlier: Sequence[Face]) -> None:
-        self._sweep = Sweep(face.yaw for face in earlier)
+    def __init__(self, matched: Sequence[Face], mirrored: bool, least_turn: float = _LEAST_TURN) -> None:
+        self._least_turn, self._sweep = least_turn, Sweep(least_turn)
+        self._offset = median(face.nose_offset for face in matched)
         self._proportion = median(face.proportion for face in matched)
 
-    @property
-    def passed(self) -> bool:
-        return self._sweep.is_turn
+    def lose_track(self) -> None:
+        self._sweep = Sweep(self._least_turn)
 
     def needs(self, face: Face) -> bool:
-        return not self.passed and self._sweep.widened_by(face.yaw)
+        return not self.passed and self._is_in_shape(face) and self._sweep.widened_by(face.nose_offset)
 
     def observe(self, face: Face, time: float) -> None:
-        if abs(face.proportion / self._proportion - 1) < _LARGEST_SQUEEZE:
-            self._sweep.add(face.yaw)
+        if not self.passed and self._is_in_shape(face):
+            self._sweep.add(face.nose_offset, time)
+            self.passed = self._sweep.is_turn
+
+    def _is_in_shape(self, face: Face) -> bool:
+        by_turn = min(_SQUEEZE_BY_TURN * abs(face.nose_offset - self._offset), _MOST_SQUEEZE)
+        return abs(face.proportion / self._proportion - 1) < max(_USUAL_SQUEEZE, by_turn)

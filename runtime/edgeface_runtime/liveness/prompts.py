@@ -8,6 +8,8 @@ from edgeface_runtime.vision.quality import Fault
 
 LOOK_AT_CAMERA, COME_CLOSER, TURN_HEAD = "look_at_camera", "come_closer", "turn_head"
 MOVE_HEAD_SLOWLY = "move_head_slowly"
+#: The challenge's cues, for the person's own left and right.
+CUES = TURN_LEFT, TURN_RIGHT = "turn_left", "turn_right"
 #: What mends each fault.
 REMEDIES = {
     Fault.NO_FACE: LOOK_AT_CAMERA,
@@ -21,7 +23,7 @@ REMEDIES = {
     Fault.SEVERAL_FACES: "one_person_at_a_time",
 }
 #: Those that door.toml can give a signal.
-AT_A_DOOR = tuple(dict.fromkeys([*REMEDIES.values(), TURN_HEAD]))
+AT_A_DOOR = tuple(dict.fromkeys([*REMEDIES.values(), TURN_HEAD, *CUES]))
 #: A remedy is asked for once it has held for this many seconds, so that one odd frame does not make an LED flicker.
 _STEADY = 0.2
 OnPrompt = Callable[[str], None]

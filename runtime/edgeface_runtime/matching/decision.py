@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
+from edgeface_runtime.vision.outline import Box, Landmarks, Outline
 from edgeface_runtime.vision.quality import Fault
 
 ACCEPTED, REJECTED, NO_USABLE_FACE, LOCKED_OUT = 0, 1, 3, 4
@@ -19,6 +20,7 @@ REASONS = {
     "match": Reason(ACCEPTED, "the face matches"),
     "mismatch": Reason(REJECTED, "the face does not match"),
     "no_head_turn": Reason(REJECTED, "no head turn by the same person was seen"),
+    "challenge_failed": Reason(REJECTED, "the head did not turn to the side, and at the moment, that was asked"),
     "face_changed": Reason(REJECTED, "another face came in front before the decision"),
     "not_calibrated": Reason(
         REJECTED,
@@ -44,6 +46,9 @@ class Decision:
     experts: tuple[str, ...] = ()
     #: For "locked_out", the seconds until the next attempt.
     retry_after: float | None = None
+    #: Where the face is in the picture, if there was one.
+    box: Box | None = None
+    landmarks: Landmarks | None = None
 
     def __bool__(self) -> bool:
         return self.accepted
@@ -55,6 +60,9 @@ class Decision:
     @classmethod
     def locked_out(cls, name: str | None, seconds: float) -> Decision:
         return cls(False, name, None, None, "locked_out", retry_after=seconds)
+
+    def at(self, place: Outline) -> Decision:
+        return replace(self, box=place.box, landmarks=place.landmarks)
 
     @property
     def counts_as_failure(self) -> bool:

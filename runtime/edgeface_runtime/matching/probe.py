@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -31,6 +32,12 @@ class Probe:
         joined._vectors[cheapest.name] = np.vstack([frame.vectors(cheapest) for frame in frames])
         joined._confidence = min(frame._confidence for frame in frames)
         return joined
+
+    def without_frame(self) -> Probe:
+        """A copy that costs little memory to keep. It shares this one's vectors."""
+        kept = copy.copy(self)
+        kept.face = self.face.without_frame()
+        return kept
 
     @property
     def is_clear(self) -> bool:

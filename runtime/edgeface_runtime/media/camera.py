@@ -11,7 +11,8 @@ import cv2
 
 from edgeface_runtime.common.arrays import Image
 from edgeface_runtime.common.errors import CameraError, CameraStartingError, EdgefaceError
-from edgeface_runtime.media.frames import DEADLINE_SECONDS, Connect, Frame, Reader
+from edgeface_runtime.media.exposure import Exposure
+from edgeface_runtime.media.frames import DEADLINE_SECONDS, START_SECONDS, Connect, Frame, Reader
 from edgeface_runtime.media.images import is_black
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 8.0
@@ -42,15 +43,16 @@ class Camera:
         #: Why the last connection ended, until a new one gives a frame.
         self._fault: str | None = None
         self._frozen = False
+        self._opened_at = time.monotonic()
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._run, name="camera", daemon=True)
         self._thread.start()
 
     @property
     def _starting(self) -> bool:
-        """A slow reader gives up by itself, so this does not hold for long."""
-        slow = self._reader is not None and self._reader.start_seconds > DEADLINE_SECONDS
-        return slow and not (self._frame or self._fault)
+        """A reader that gets no first frame gives up by itself, and says why. This only bounds the wait for that."""
+        in_time = time.monotonic() < self._opened_at + START_SECONDS + DEADLINE_SECONDS
+        return in_time and not (self._frame or self._fault or self._frozen)
 
     def frames(self) -> Iterator[Frame]:
         """Only frames whose read began after this call count, so nothing queued before a request is judged."""
@@ -93,7 +95,7 @@ class Camera:
             pause = min(2 * pause, _LONGEST_PAUSE)
 
     def _drain(self, reader: Reader) -> None:
-        last, changed = None, time.monotonic()
+        last, changed, exposure = None, time.monotonic(), Exposure()
         while not self._closed.is_set():
             began = time.monotonic()
             image = reader.read()
@@ -102,15 +104,20 @@ class Camera:
             self._frozen = _repeats(image, last)
             if not self._frozen:
                 last, changed = image, time.monotonic()
-                with self._news:
-                    self._frame, self._fault = Frame(image, began), None
-                    self._news.notify_all()
+                self._publish(Frame(image, began), exposure)
             elif time.monotonic() - changed > self._deadline:
                 raise CameraError("the picture is frozen")
+
+    def _publish(self, frame: Frame, exposure: Exposure) -> None:
+        exposure.see(frame)
+        if exposure.settled:
+            with self._news:
+                self._frame, self._fault = frame, None
+                self._news.notify_all()
 
     def close(self) -> None:
         self._closed.set()
         if self._reader:
             self._reader.interrupt()
         # Leaving Python while this thread is inside OpenCV can abort the process, so wait out a blocked read.
-        self._thread.join(2 * self._deadline + 1)
+        self._thread.join(START_SECONDS)

@@ -10,15 +10,18 @@ from weakref import WeakValueDictionary
 
 from edgeface_runtime.common.files import PathLike
 from edgeface_runtime.media.frames import Source
+from edgeface_runtime.media.setup import CameraSetup, Framed
 from edgeface_runtime.media.sharing import SharedCamera
 from edgeface_runtime.media.sources import DEFAULT_CAMERA, is_camera, open_source
+
+_PLAIN = CameraSetup()
 
 
 class _PooledCamera:
     """Open for as long as anybody uses it."""
 
-    def __init__(self, address: str) -> None:
-        self._address = address
+    def __init__(self, address: str, ca_file: str | None) -> None:
+        self._address, self._ca_file = address, ca_file
         self._lock = threading.Lock()
         self._consumers = 0
         self._source: Source | None = None
@@ -26,7 +29,7 @@ class _PooledCamera:
     @contextmanager
     def use(self) -> Iterator[Source]:
         with self._lock:
-            source = self._source = self._source or open_source(self._address)
+            source = self._source = self._source or open_source(self._address, self._ca_file)
             self._consumers += 1
         try:
             yield source
@@ -44,25 +47,26 @@ class CameraPool:
     def __init__(self, store: PathLike) -> None:
         self._store = store
         self._lock = threading.Lock()
-        self._cameras: WeakValueDictionary[str, _PooledCamera] = WeakValueDictionary()
+        self._cameras: WeakValueDictionary[tuple[str, str | None], _PooledCamera] = WeakValueDictionary()
 
     @contextmanager
-    def open(self, source: PathLike | None, *, guiding: bool) -> Iterator[Source]:
+    def open(self, source: PathLike | None, setup: CameraSetup = _PLAIN, *, guiding: bool) -> Iterator[Framed]:
         """A camera or a clip. None is the running door's camera, or else the default one.
 
+        The door's camera keeps the door's framing, unless `setup` has one.
         `guiding` says that the person will be asked to move, which must not start a hands-free attempt at the door.
         """
         address = None if source is None else os.fspath(source)
         if address is not None and not is_camera(address):
             with closing(open_source(address)) as clip:
-                yield clip
+                yield Framed(clip, setup.framing)
         elif shared := SharedCamera.ask(self._store, address, guiding):
             with closing(shared):
-                yield shared
+                yield Framed(shared, setup.framing or shared.framing)
         else:
-            with self._pooled(address or DEFAULT_CAMERA).use() as camera:
-                yield camera
+            with self._pooled(address or DEFAULT_CAMERA, setup.ca_file).use() as camera:
+                yield Framed(camera, setup.framing)
 
-    def _pooled(self, address: str) -> _PooledCamera:
+    def _pooled(self, address: str, ca_file: str | None) -> _PooledCamera:
         with self._lock:
-            return self._cameras.setdefault(address, _PooledCamera(address))
+            return self._cameras.setdefault((address, ca_file), _PooledCamera(address, ca_file))

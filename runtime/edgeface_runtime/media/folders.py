@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from edgeface_runtime.common import names
 from edgeface_runtime.common.errors import DataError, EdgefaceError, ImageError
-from edgeface_runtime.common.files import PathLike, read_text
+from edgeface_runtime.common.files import PathLike, make_private_folder, read_text, write_whole
 
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
 #: In a person's folder, their name, if the folder cannot bear it.
@@ -31,6 +31,15 @@ def folder_name(name: str) -> str:
         return name
     digest = hashlib.sha256(names.key(name).encode()).hexdigest()[:12]
     return f"{_UNFIT.sub('_', name)[:_READABLE_LETTERS]}-{digest}"
+
+
+def make_folder_of(name: str, parent: Path) -> Path:
+    """A private one, which `people_in` reads back under that name."""
+    own = parent / folder_name(name)
+    make_private_folder(own)
+    if own.name != name:
+        write_whole(own / NAME_FILE, name.encode(), 0o600)
+    return own
 
 
 def _person_of(folder: Path) -> str:

@@ -12,7 +12,7 @@ from edgeface_runtime.common.redaction import label
 
 _MACHINE_ID = Path("/etc/machine-id")
 #: Only what is surely a password. Leaving out more could make two channels of one recorder the same camera.
-_PASSWORD = re.compile(r"(?<=://)[^/?#]*@|(?<=[?&;/])(?:password|passwd|pass|pwd)=[^&;=/]*(?=[&;]|$)", re.IGNORECASE)
+_PASSWORD = re.compile(r"(?<=://)[^/?]*@|(?<=[?&;/])(?:password|passwd|pass|pwd)=[^&;=/]*(?=[&;]|$)", re.IGNORECASE)
 
 
 def of_address(address: str) -> str:

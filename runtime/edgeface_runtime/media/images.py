@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -20,7 +22,8 @@ from edgeface_runtime.common.redaction import label
 if TYPE_CHECKING:
     import PIL.Image
 
-MAX_MEGAPIXELS = 100
+#: A JPEG is decoded at a fraction of its size, so it can be larger than the others within 1 GB.
+MAX_MEGAPIXELS, MAX_JPEG_MEGAPIXELS = 120, 250
 #: Large photos are decoded at a whole fraction of their size that keeps the short side at least this long.
 WORKING_SIDE = 720
 #: The brightest pixel of a black frame, and the mean level of a dim one.
@@ -29,6 +32,9 @@ _BLACK, _DIM = 16, 30
 _FORMATS = ("JPEG", "PNG", "PPM", "GIF", "BMP", "WEBP", "TIFF", "AVIF", "HEIF")
 #: Bytes 4 to 12 of a HEIC file.
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftypheim", b"ftypheis", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
+#: Sensors give so many bits, and files keep them in the low end of 16.
+_DEPTHS = (8, 10, 12, 14, 16)
+_JPEG_END = b"\xff\xd9"
 
 ImageLike = str | os.PathLike[str] | Image
 
@@ -44,6 +50,8 @@ def _pillow() -> tuple[ModuleType, tuple[str, ...]]:
 
     # edgeface applies its own limit, and a damaged EXIF block does not harm the pixels.
     warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin)$")
+    if PIL.Image.MAX_IMAGE_PIXELS:  # Pillow refuses twice this.
+        PIL.Image.MAX_IMAGE_PIXELS = max(PIL.Image.MAX_IMAGE_PIXELS, MAX_JPEG_MEGAPIXELS * 500_000)
     try:
         import pillow_heif
     except ImportError:
@@ -60,13 +68,15 @@ def _unidentified(path: str | os.PathLike[str], formats: tuple[str, ...]) -> Ima
     return NotAPictureError(f"{path}: {'not a picture in a known format' if start else 'the file is empty'}")
 
 
-def check_size(width: float, height: float, what: object) -> None:
-    if width * height > MAX_MEGAPIXELS * 1e6:
+def check_size(width: float, height: float, what: object, megapixels: int = MAX_MEGAPIXELS) -> None:
+    if width * height > megapixels * 1e6:
         raise _too_large(what)
 
 
 def _too_large(what: object) -> ImageError:
-    return ImageError(f"{what}: larger than the limit of {MAX_MEGAPIXELS} megapixels")
+    return ImageError(
+        f"{what}: larger than the limit of {MAX_MEGAPIXELS} megapixels, or {MAX_JPEG_MEGAPIXELS} for a JPEG"
+    )
 
 
 @contextmanager
@@ -75,7 +85,9 @@ def open_picture(path: str | os.PathLike[str]) -> Iterator[PIL.Image.Image]:
     pillow, formats = _pillow()
     try:
         with open(path, "rb") as file, pillow.open(file, formats=formats) as picture:
-            check_size(picture.width, picture.height, path)
+            check_size(
+                picture.width, picture.height, path, MAX_JPEG_MEGAPIXELS if _is_jpeg(picture) else MAX_MEGAPIXELS
+            )
             yield picture
     except pillow.UnidentifiedImageError:
         raise _unidentified(path, formats) from None
@@ -90,21 +102,67 @@ def open_picture(path: str | os.PathLike[str]) -> Iterator[PIL.Image.Image]:
         raise ImageError(f"{label(os.fspath(path))}: {cause}") from None
 
 
-def read_image(path: str | os.PathLike[str]) -> Image:
-    """Decode a picture to upright 8-bit pixels: BGR, or grey if the file is grey."""
+def _is_jpeg(picture: PIL.Image.Image) -> bool:
+    return picture.format in ("JPEG", "MPO")
+
+
+def _draft(picture: PIL.Image.Image) -> PIL.Image.Image:
+    picture.draft(None, (WORKING_SIDE, WORKING_SIDE))
+    picture.load()
+    return picture
+
+
+def _jpeg(picture: PIL.Image.Image, path: str | os.PathLike[str]) -> PIL.Image.Image:
+    """One that lacks only its end marker is whole, which shows in that junk before the marker changes no pixel."""
+    try:
+        return _draft(picture)
+    except OSError:
+        content, pillow = Path(path).read_bytes(), _pillow()[0]
+        ended, padded = (_draft(pillow.open(io.BytesIO(content + junk + _JPEG_END))) for junk in (b"", b"\x55" * 64))
+        if ended.tobytes() != padded.tobytes():
+            raise
+        return ended
+
+
+def _in_8_bits(picture: PIL.Image.Image, path: str | os.PathLike[str]) -> PIL.Image.Image:
+    """Pillow's own conversion clips 16-bit grey, and keeps only the high byte of 16-bit colour."""
+    if picture.mode.startswith("I"):
+        levels = np.asarray(picture)
+    elif picture.format == "PNG" and picture.tile[0].args.endswith(";16B"):  # type: ignore[attr-defined]
+        flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
+        levels = cv2.cvtColor(np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), flags)), cv2.COLOR_BGR2RGB)
+    else:
+        return picture
+    brightest = int(levels.max())
+    depth = next((bits for bits in _DEPTHS if brightest < 1 << bits), brightest.bit_length())
+    narrowed: PIL.Image.Image = _pillow()[0].fromarray(cv2.convertScaleAbs(levels, alpha=255 / (2**depth - 1)))
+    narrowed.info = picture.info
+    return narrowed
+
+
+def read_scaled(path: str | os.PathLike[str]) -> tuple[Image, float]:
+    """Upright 8-bit pixels, in BGR unless the file is grey, and how many times larger the file's picture is."""
     from PIL import ImageOps
 
     with open_picture(path) as picture:
-        picture.draft(None, (WORKING_SIDE, WORKING_SIDE))
-        if picture.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey instead of scaling it.
-            picture = picture.convert("I").point(lambda level: level / 257)
+        long_side = max(picture.size)
+        picture = _jpeg(picture, path) if _is_jpeg(picture) else _in_8_bits(picture, path)
         if picture.mode not in ("L", "RGB", "RGBA"):
-            picture = picture.convert("L" if picture.mode[0] in "1LIF" else "RGB")
+            picture = picture.convert("L" if picture.mode[0] in "1LF" else "RGB")
         if (factor := min(picture.size) // WORKING_SIDE) > 1:
             picture = picture.reduce(factor)
         ImageOps.exif_transpose(picture, in_place=True)
         pixels = np.asarray(picture)
-    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), long_side / max(pixels.shape[:2])
+
+
+def read_image(path: str | os.PathLike[str]) -> Image:
+    return read_scaled(path)[0]
+
+
+def as_scaled(image: ImageLike) -> tuple[Image, float]:
+    """`as_image`, and how many times larger the given picture is."""
+    return read_scaled(image) if isinstance(image, (str, os.PathLike)) else (as_image(image), 1)
 
 
 def as_image(image: ImageLike) -> Image:

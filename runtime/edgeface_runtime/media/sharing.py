@@ -20,7 +20,8 @@ from edgeface_runtime.common.errors import CameraError
 from edgeface_runtime.common.files import PathLike
 from edgeface_runtime.common.sockets import send_line, short_address
 from edgeface_runtime.common.validation import Checked
-from edgeface_runtime.media.frames import DEADLINE_SECONDS, Frame, Source
+from edgeface_runtime.media.frames import DEADLINE_SECONDS, Frame
+from edgeface_runtime.media.setup import Framed, Framing
 
 _FROM_NOW, _NEXT = b"S", b"N"
 _STOPPED = "the door stopped sharing its camera"
@@ -43,13 +44,13 @@ def decline(connection: socket.socket) -> None:
     send_line(connection, {"shared": False})
 
 
-def share(connection: socket.socket, source: Source) -> Iterator[None]:
+def share(connection: socket.socket, camera: Framed) -> Iterator[None]:
     """The door's side. Yields after every frame, and ends when the viewer leaves."""
-    send_line(connection, {"shared": True, "identity": source.identity})
+    send_line(connection, {"shared": True, "identity": camera.identity, "framing": msgspec.to_builtins(camera.framing)})
     frames: Iterator[Frame] = iter(())
     while request := connection.recv(1):
         if request == _FROM_NOW:
-            frames = source.frames()
+            frames = camera.source.frames()
         try:
             image, time = next(frames)
         except CameraError as error:
@@ -70,6 +71,8 @@ class SharedCamera:
         self._connection.settimeout(2 * DEADLINE_SECONDS)
         self._replies: BinaryIO = self._connection.makefile("rb")
         self.identity: str | None = None
+        #: The door's. The frames come without it.
+        self.framing = Framing()
 
     @classmethod
     def ask(cls, store: PathLike, source: str | None, guiding: bool) -> SharedCamera | None:
@@ -96,6 +99,7 @@ class SharedCamera:
         send_line(self._connection, msgspec.structs.asdict(request))
         reply = self._reply()
         self.identity = reply.get("identity")
+        self.framing = msgspec.convert(reply.get("framing", {}), Framing)
         return bool(reply.get("shared"))
 
     def _reply(self) -> dict[str, Any]:

@@ -16,18 +16,18 @@ from edgeface_runtime.media.images import NotAPictureError, open_picture
 from edgeface_runtime.media.readers import pipe, stream, usb
 
 DEFAULT_CAMERA = "camera:0"
-#: Each takes an address, and says how to connect to it, or None if it is not of its kind.
-_KINDS: tuple[Callable[[str], Connect | None], ...] = (
+#: Each takes an address and its certificates, and says how to connect to it, or None if it is not of its kind.
+_KINDS: tuple[Callable[[str, str | None], Connect | None], ...] = (
     pipe.recognise,
     usb.recognise,
     stream.recognise,
 )
 
 
-def _how_to_connect(source: PathLike) -> Connect | None:
+def _how_to_connect(source: PathLike, ca_file: str | None = None) -> Connect | None:
     address = os.fspath(source)
     for recognise in _KINDS:
-        if connect := recognise(address):
+        if connect := recognise(address, ca_file):
             return connect
     return None
 
@@ -64,10 +64,10 @@ def named_camera(name: str | None) -> str | None:
     return identity.of_address(name) if is_address else identity.of_name(name)
 
 
-def open_source(source: PathLike, patient: bool = True) -> Source:
+def open_source(source: PathLike, ca_file: str | None = None, patient: bool = True) -> Source:
     """A camera or a clip."""
     address = os.fspath(source)
-    if connect := _how_to_connect(address):
+    if connect := _how_to_connect(address, ca_file):
         return Camera(connect, label(address), identity=identity.of_address(address), patient=patient)
     if is_still(source):
         raise CameraError(f"{source} is a still picture, and this needs a camera or a clip")

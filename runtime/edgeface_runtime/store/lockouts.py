@@ -36,9 +36,9 @@ class Lockouts:
         self._database.write("DELETE FROM lockouts WHERE key = ?", _key(name))
 
     def unlock(self, name: str | None) -> None:
-        """An admin's clearing of one name, or with None of every count."""
+        """An admin's clearing of every count, or of the two that can shut one person out: theirs and `identify`'s."""
         if not self._database.path.exists():
             return
         with self._database.writing():
-            self._database.write("DELETE FROM lockouts WHERE ? OR key = ?", name is None, _key(name))
+            self._database.write("DELETE FROM lockouts WHERE ? OR key IN (?, ?)", name is None, _key(name), _key(None))
             AuditTrail(self._database).record(Record("unlocked", name))

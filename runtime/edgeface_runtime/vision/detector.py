@@ -10,6 +10,8 @@ from edgeface_runtime.vision.geometry import Pyramid
 
 #: The smallest face that is sought, as a part of the frame's short side. A stream's can come closer; a still's cannot.
 SMALLEST_IN_STREAM, SMALLEST_IN_STILL = 1 / 8, 1 / 16
+#: A stream is now and then searched down to this, or to the smallest face that can be judged.
+FARTHEST = 1 / 64
 #: A face that lies within this part of its size from the middle is the picture's subject, with no further search.
 _CENTRED = 0.25
 #: Otherwise the subject is sought among the faces of at least this part of the largest one's size.

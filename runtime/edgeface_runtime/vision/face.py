@@ -16,6 +16,10 @@ from edgeface_runtime.vision.geometry import Pyramid
 _CROP_CENTRE = complex(PAPERS.width - 1, PAPERS.height - 1) / 2
 #: A window that reaches this many face sizes from the centre holds every alignment's view.
 _COLOUR_REACH = 1.2
+#: Few frontal faces have a lower proportion than this.
+_NARROW = 0.85
+#: The yaw of a face that is turned so far that its landmarks tell no more.
+_PROFILE = 0.6
 
 
 class Face:
@@ -72,10 +76,10 @@ class Face:
         return kept
 
     @cached_property
-    def yaw(self) -> float:
+    def nose_offset(self) -> float:
         """The nose's sideways place in the affine frame of the eye axis and the eye-to-mouth line.
 
-        It is 0 for a frontal face. No affine view of a flat picture changes it.
+        It is 0 for a frontal face, and positive towards the right. No affine view of a flat picture changes it.
         """
         left_eye, right_eye, nose, left_corner, right_corner = self.landmarks.tolist()
         eyes = (left_eye + right_eye) / 2
@@ -85,6 +89,15 @@ class Face:
         return float((down * (nose - eyes)).imag / area) if area else 0.0
 
     @property
+    def yaw(self) -> float:
+        """How far the head is turned: the nose's offset at first, and then on out to a profile.
+
+        Near a profile the detector pulls the nose back towards the middle, but the eyes go on closing up.
+        """
+        narrowing = max(1.0, _NARROW / max(self.proportion, 1e-6))
+        return max(-_PROFILE, min(self.nose_offset * narrowing**3, _PROFILE))
+
+    @cached_property
     def proportion(self) -> float:
         """The distance between the eyes over that from eyes to mouth. Tilting a photo squeezes it."""
         left_eye, right_eye, _, left_corner, right_corner = self.landmarks.tolist()

@@ -20,7 +20,7 @@ _MID_GREY = 128
 #: Sharpness below the first is blur. Sharpness above the second is noise, which no face has.
 _BLURRED, _NOISE = 0.2, 3.0
 #: Live frames are plentiful, so they are held to more: a yaw of at most this, and nothing over the face.
-_FRONTAL = 0.25
+FRONTAL = 0.25
 #: In ranking frames, more sharpness than this adds nothing, and each unit of yaw costs this much.
 _SHARP_ENOUGH, _YAW_COST = 0.6, 2
 #: A second face is prominent from this part of the nearest one's size.
@@ -98,7 +98,7 @@ class Quality(Struct, frozen=True):
         """The same, for a frame of a camera or clip."""
         if fault := self.fault:
             return fault
-        if abs(self.yaw) > _FRONTAL:
+        if abs(self.yaw) > FRONTAL:
             return Fault.TURNED_AWAY
         return Fault.COVERED if self.covered else None
 
@@ -108,9 +108,17 @@ class Quality(Struct, frozen=True):
         return self.confidence + min(self.sharpness, _SHARP_ENOUGH) - _YAW_COST * abs(self.yaw)
 
 
-def sole_face(detector: Detector, image: Image, smallest: float = SMALLEST_IN_STILL) -> Face:
+def prominent_faces(detector: Detector, image: Image, smallest: float = SMALLEST_IN_STILL) -> list[Face]:
+    """The nearest first."""
+    return detector.faces(image, smallest, _PROMINENT)
+
+
+def sole_face(detector: Detector, image: Image) -> Face:
+    return sole_of(prominent_faces(detector, image))
+
+
+def sole_of(faces: list[Face]) -> Face:
     """The one usable face of a picture. Raises UnusableFaceError if there is none, or more than one."""
-    faces = detector.faces(image, smallest, _PROMINENT)
     if len(faces) != 1:
         raise UnusableFaceError(Fault.SEVERAL_FACES if faces else Fault.NO_FACE)
     if fault := Quality.of(faces[0]).fault:

@@ -9,9 +9,9 @@ import cv2
 from edgeface_runtime.common.arrays import Image
 from edgeface_runtime.common.errors import CameraError
 from edgeface_runtime.media.frames import Frame
-from edgeface_runtime.media.images import is_black, to_grey
+from edgeface_runtime.media.images import is_black, is_dim, to_grey
 from edgeface_runtime.vision.appearance import Appearance
-from edgeface_runtime.vision.detector import SMALLEST_IN_STREAM, Detector
+from edgeface_runtime.vision.detector import FARTHEST, SMALLEST_IN_STREAM, Detector
 from edgeface_runtime.vision.face import Face
 from edgeface_runtime.vision.geometry import Pyramid
 
@@ -21,6 +21,10 @@ _THUMBNAIL_ROWS = 48
 _CHANGED_LEVELS = 12
 #: Frames between searches: beside a tracked face while something moves, and in any case.
 _SHORTEST_GAP, _LONGEST_GAP = 15, 30
+#: With no face in view, the costly search for far ones runs at most once in so many frames.
+_FAR_GAP = 10
+#: An infrared camera's unlit frames come at most so many in a row, and have less than this share of a face's light.
+_MOST_UNLIT, _UNLIT_SHARE = 3, 0.4
 #: A face may be new where this share of a square of its size has changed since the last search.
 _CHANGED_SHARE = 0.5
 #: Someone has stepped in front where this share of a square, so much larger than the tracked face, changes at once.
@@ -53,7 +57,8 @@ class Tracker:
         self._track = 0
         self._last_searched: Image | None = None
         self._previous: Image | None = None
-        self._frames_since_search = 0
+        self._frames_since_search, self._frames_since_far_search = 0, _FAR_GAP
+        self._unlit_frames = 0
         #: The last frame and its face.
         self.view: View | None = None
 
@@ -64,9 +69,13 @@ class Tracker:
     def update(self, frame: Image) -> Face | None:
         thumbnail = _thumbnail(frame)
         self.view = View(frame, None)
-        if is_black(thumbnail):  # As every other frame is from some infrared cameras. The track goes on.
+        # Every other frame of some infrared cameras is unlit. The track goes on.
+        if is_black(thumbnail) or (self._unlit_frames < _MOST_UNLIT and self._has_gone_dark(thumbnail)):
+            self._unlit_frames += 1
             return None
 
+        self._unlit_frames = 0
+        self._frames_since_far_search += 1
         last = self._face
         self._face = self._follow(frame, last) if last and last.frame.shape == frame.shape else None
         self._frames_since_search += 1
@@ -84,6 +93,15 @@ class Tracker:
         self._search(face.frame, face)
         return self._face is face
 
+    def _has_gone_dark(self, thumbnail: Image) -> bool:
+        """Where the tracked face was. A lamp elsewhere may still show."""
+        if not self._face or self._previous is None:
+            return False
+        centre = self._face.centre * len(thumbnail) / len(self._face.frame)
+        place = (centre.real, centre.imag)
+        now, before = (cv2.getRectSubPix(picture, (3, 3), place) for picture in (thumbnail, self._previous))
+        return is_dim(now) and bool(now.mean() < _UNLIT_SHARE * before.mean())
+
     def _follow(self, frame: Image, last: Face) -> Face | None:
         pixels = Pyramid.around(frame, last.centre, last.size)
         if self._lazy:
@@ -96,7 +114,10 @@ class Tracker:
     def _search(self, frame: Image, last: Face | None) -> None:
         """Look over the whole frame for a face nearer than the tracked one."""
         tracked = self._face
-        faces = self._detector.faces(frame, SMALLEST_IN_STREAM, known=tracked)
+        far = last is not None or self._frames_since_far_search >= _FAR_GAP
+        if far:
+            self._frames_since_far_search = 0
+        faces = self._detector.faces(frame, FARTHEST if far else SMALLEST_IN_STREAM, known=tracked)
         self._face = faces[0] if faces else None
         if self._face and self._face is not tracked:
             self._appearance = None

@@ -1,5 +1,6 @@
 """The graph against NumPy, OpenCV and the fitted estimators."""
 
+import shutil
 import subprocess
 import sys
 
@@ -101,3 +102,17 @@ def test_thresholds_do_not_change_the_fingerprint(model, tmp_path):
     stricter, usual = edgeface.export(None, tmp_path / "strict.onnx", far=1e-5), Model(model)
     assert stricter.fingerprint == usual.fingerprint
     assert stricter.thresholds["light"] > usual.best.default_threshold
+
+
+def test_align_gives_the_bare_example_its_crops(cli, model, door, ada, bob, tmp_path):
+    for name, paths in (("ada", ada[:5]), ("probe", ada[6:7]), ("bob", bob[:2])):
+        (tmp_path / "faces" / name).mkdir(parents=True)
+        for path in paths:
+            shutil.copy(path, tmp_path / "faces" / name)
+    crops = tmp_path / "crops"
+    assert cli("align", tmp_path / "faces", "-o", crops, "--json").json["crops"] == 8
+    assert np.array_equal(cv2.imread(str(crops / "probe" / f"{ada[6].stem}.png"), 0), np.load(crops / "probe.npy")[0])
+    script, files = ROOT / "firmware_examples" / "bare_onnxruntime.py", [crops / "probe.npy", crops / "ada.npy"]
+    printed = subprocess.check_output([sys.executable, script, model, *files], text=True)
+    assert float(printed.split()[0]) == pytest.approx(door.verify("ada", ada[6]).score, abs=1e-3)
+    assert cli("align", tmp_path / "faces", "-o", tmp_path / "faces").failed_with("not empty")

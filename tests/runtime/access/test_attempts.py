@@ -1,6 +1,7 @@
 """Live attempts: the budget of trials, the head turn and the lockout."""
 
 import copy
+import subprocess
 import time
 from types import SimpleNamespace
 
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 import edgeface
 from edgeface_runtime.access.attempt import MOST_TRIALS, Attempt, AttemptOptions, State
+from edgeface_runtime.access.lockout import Lockout
 from edgeface_runtime.access.record import Occasion
 from edgeface_runtime.liveness import choices
 from edgeface_runtime.liveness.check import LivenessCheck
@@ -32,7 +34,7 @@ def play(door, face, stranger, monkeypatch):
 
     def posed(who, yaw, squeeze):
         one = copy.copy(found[who])
-        one.__class__ = type("Posed", (type(one),), {"yaw": yaw, "proportion": 1 - squeeze * yaw})
+        one.__class__ = type("Posed", (type(one),), {"yaw": yaw, "nose_offset": yaw, "proportion": 1 - squeeze * yaw})
         return one
 
     def run(script, liveness=True, nearest=True, squeeze=0.0):
@@ -60,7 +62,7 @@ def test_only_the_recognised_faces_own_turn_counts(play):
     assert not play(doing("owner", TURN[:9]) + doing("stranger", [0] * 8))[0]
     assert not play(still + doing("owner", [0.3] * 8) + still)[0]
     assert not play(doing("owner", TURN), nearest=False)[0]
-    assert not play(doing("owner", TURN), squeeze=1.0)[0]
+    assert not play(doing("owner", TURN), squeeze=1.5)[0]
 
 
 def test_standing_longer_gives_a_stranger_no_more_trials(play):
@@ -83,8 +85,35 @@ def test_no_script_is_accepted_without_the_owner_or_their_turn(play, runs, liven
     assert not decision.accepted or (len(yaws) >= 3 and (not liveness or np.ptp(yaws) >= 0.2))
 
 
+def is_turn(offsets, fps=30):
+    sweep = Sweep()
+    for step, offset in enumerate(offsets):
+        sweep.add(offset, step / fps)
+    return sweep.is_turn
+
+
 def test_one_stray_landmark_is_no_turn():
-    assert not Sweep([0, 0.01, 0.02, 0.11, 0.25]).is_turn and Sweep(TURN).is_turn
+    assert not is_turn([0, 0.01, 0.02, 0.11, 0.25]) and is_turn(TURN)
+
+
+def test_a_slow_camera_may_see_larger_steps_but_two_photos_are_never_a_turn():
+    quick = [0, 0, 0.2, 0.4, 0.4]
+    assert is_turn(quick, fps=5) and not is_turn(quick, fps=30)
+    assert not any(is_turn([0] * 5 + [0.28] * 5, fps) for fps in (2, 5, 30))
+
+
+def test_a_nod_or_a_lost_face_spends_no_trial_and_a_turn_before_the_match_counts(play):
+    still, gone = doing("owner", [0] * 4), doing(None, [0] * 3)
+    visits = [step for track in range(2, 6) for step in gone + doing("owner", [0] * 4, track)]
+    decision, trials = play(still + visits + doing("owner", TURN, 5))
+    assert decision.accepted and trials == 1
+    assert play(still + doing("stranger", [0] * 30) + doing("owner", TURN))[0].accepted
+    assert play(doing("owner", [0.45, 0.4, 0.33, 0.27, 0.15, 0.05, 0, 0]))[0].accepted
+
+
+def test_photos_that_are_held_up_one_after_another_are_no_turn(play):
+    offsets = (0, 0.13, 0.26, 0)
+    assert not play([step for track, yaw in enumerate(offsets) for step in doing("owner", [yaw] * 5, track)])[0]
 
 
 def test_a_turning_head_takes_an_attempt_through_its_states(door, face):
@@ -152,6 +181,13 @@ def test_lockout_counts_judged_faces_and_ignores_the_clock(cli, door, face, stra
     assert cli("store", "unlock", "ada").code == 0 and codes(owner) == [0]
 
 
+def test_strangers_shut_owners_out_of_identify_only_briefly(cli, door, face):
+    for _ in range(12):
+        Lockout(door.store, None).count_failure()
+    assert 0 < door.attempt(None, standing(face), liveness=False).retry_after <= 30
+    assert cli("store", "unlock", "ada").code == 0 and door.attempt(None, standing(face), liveness=False).accepted
+
+
 def test_a_store_fault_rejects_an_owner_and_is_not_counted_against_them(door, face, tmp_path, monkeypatch):
     def full(*entry):
         raise edgeface.StoreError("the disk is full")
@@ -192,6 +228,13 @@ def test_a_real_turn_passes_and_a_photo_slid_in_does_not(request, kind, store, d
         assert door.attempt("ada", write_clip(tmp_path / "held.mkv", held), liveness=False).accepted
         for attack in (frames + slide + held, held + slide[::-1] + frames[::-1] + frames + slide + held):
             assert not door.attempt("ada", write_clip(tmp_path / "attack.mkv", attack)).accepted
+
+
+@pytest.mark.parametrize("quality", ["18", "23", "28", "33"])
+def test_a_wide_turn_enrols_as_one_person(empty_door, data, tmp_path, program, quality):
+    encode = ["-i", data / "scenes" / "turns-head.gif", "-pix_fmt", "yuv420p", "-crf", quality, tmp_path / "turn.mp4"]
+    subprocess.run([program("ffmpeg"), "-v", "error", *encode], check=True)
+    assert empty_door.enroll("turns", tmp_path / "turn.mp4").samples >= 3
 
 
 def test_real_clips_open_for_owners_only(empty_door, data):

@@ -15,6 +15,7 @@ from edgeface import ConfigError
 from edgeface_runtime.common.validation import parse
 from edgeface_runtime.door.config import DoorConfig, load
 from edgeface_runtime.media.camera_pool import CameraPool
+from edgeface_runtime.media.images import read_image
 from tests.mutation import mutated
 from tests.running import RELAY, RunningDoor, ask
 from tests.scenes import placed, standing, turning
@@ -178,6 +179,21 @@ def test_hands_free_gives_one_attempt_to_a_turn_and_none_to_a_passer_by(config, 
     assert [event["name"] for event in running.events("accepted")] == ["turns"] * 2
     assert [event["reason"] for event in running.events("rejected")] == ["unknown_person"]
     assert running.events("prompt")[0]["prompt"] == "turn_head"
+
+
+@pytest.mark.parametrize("between", ["a portrait on the wall", "nothing"])
+def test_hands_free_gives_each_new_face_an_attempt(config, door, face, stranger, bob, orl, tmp_path, between):
+    door.enroll("bob", bob[1:6])
+    if between == "nothing":
+        scene = turning(face) + standing(face, 10) + turning(stranger) * 2
+    else:
+        wall = placed(read_image(orl[5][0]), 90, (70, 100))
+        visit = turning(face, canvas=wall)
+        scene = visit + standing(stranger, 25, width=1, canvas=wall) + visit
+    with RunningDoor(config(write_clip(tmp_path / "day.mkv", scene), 'mode = "hands-free"', "true")) as running:
+        wait_for(lambda: len(running.events("accepted")) >= 2)
+        running.claim(name="nobody")
+    assert [event["name"] for event in running.events("accepted")] == ["ada", "bob" if between == "nothing" else "ada"]
 
 
 def test_a_stuck_hook_and_a_dead_broker_delay_nothing_and_names_stay_text(config, camera, door, ada, tmp_path):

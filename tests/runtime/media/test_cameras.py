@@ -7,7 +7,7 @@ import pytest
 
 from edgeface import CameraError, EdgefaceError
 from edgeface_runtime.media.camera import Camera
-from edgeface_runtime.media.readers import stream, tls
+from edgeface_runtime.media.readers import stream, web
 from edgeface_runtime.media.readers.pipe import from_i420
 from edgeface_runtime.media.sources import open_source
 from tests.needs import need
@@ -149,12 +149,13 @@ def test_a_camera_over_tls_needs_a_trusted_certificate_for_its_own_name(process,
         assert process("verify", "ada", by_number, env=trusting).failed_with("mismatch")
         assert server.requests == 0
         assert process("verify", "ada", server.url, "--no-liveness", env=trusting).code == 0
+        assert door.attempt("ada", server.url, liveness=False, camera_ca_file=own[0]).accepted
 
 
 def test_ffmpeg_verifies_the_certificate_too(door, face, tmp_path, monkeypatch, program):
     """The first handshake alone would let a forger pass the second."""
     program("openssl")
-    monkeypatch.setattr(tls, "check", lambda url: None)
+    monkeypatch.setattr(web, "connect", lambda url, ca_file: None)
     with MjpegServer(standing(face), certificate=certificate(tmp_path)) as server:
         with pytest.raises(CameraError, match="cannot open"):
             door.attempt("ada", server.url)

@@ -131,6 +131,33 @@ def test_a_messy_folder_enrols_and_names_each_bad_file(cli, ada, picture, tmp_pa
         assert cli("verify", "ada", folder / name).failed_with(cause)
 
 
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_without_its_end_marker_is_whole_and_a_shorter_one_is_not(picture, tmp_path, progressive):
+    picture.save(tmp_path / "whole.jpg", progressive=progressive)
+    content = (tmp_path / "whole.jpg").read_bytes()
+    (tmp_path / "cut.jpg").write_bytes(content[:-2])
+    assert np.array_equal(read_image(tmp_path / "cut.jpg"), read_image(tmp_path / "whole.jpg"))
+    for length in (len(content) // 2, len(content) * 3 // 4):
+        (tmp_path / "cut.jpg").write_bytes(content[:length])
+        with pytest.raises(ImageError, match="damaged"):
+            read_image(tmp_path / "cut.jpg")
+
+
+@pytest.mark.parametrize("bits", [10, 12, 16])
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_a_sensors_bits_in_a_16_bit_png(picture, tmp_path, bits, mode):
+    plain = np.asarray(picture.convert(mode)) * (np.uint8([1, 1, 0]) if mode == "RGB" else np.uint8(1))
+    cv2.imwrite(str(tmp_path / "deep.png"), plain.astype(np.uint16) << (bits - 8))
+    assert np.abs(read_image(tmp_path / "deep.png").astype(int) - plain).max() <= 1
+
+
+def test_a_200_megapixel_photo_is_read_and_its_box_is_in_its_own_pixels(process, door, face, tmp_path):
+    small = door.verify("ada", placed(face))
+    cv2.imwrite(str(tmp_path / "big.jpg"), cv2.resize(placed(face)[..., 0], (16320, 12240)))
+    large = process("verify", "ada", tmp_path / "big.jpg", "--json", preexec_fn=capped).json
+    assert large["accepted"] and np.divide(large["box"], 25.5) == pytest.approx(small.box, abs=8)
+
+
 def capped():
     resource.setrlimit(resource.RLIMIT_DATA, (512 << 20, 512 << 20))
     resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
@@ -142,14 +169,14 @@ def test_48_megapixels_fit_in_512_megabytes(process, door, face, tmp_path, suffi
     assert process("verify", "ada", tmp_path / f"big.{suffix}", preexec_fn=capped).code == 0
 
 
-@pytest.mark.parametrize("side", [10_001, 60_000])
+@pytest.mark.parametrize("side", [11_000, 60_000])
 def test_a_small_file_that_decodes_to_gigabytes_is_refused(process, door, tmp_path, side):
     def chunk(body):
         return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
 
     header = chunk(b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0))
     (tmp_path / "bomb.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT" + zlib.compress(bytes(99999))))
-    assert process("verify", "ada", tmp_path / "bomb.png", preexec_fn=capped).failed_with("100 megapixels")
+    assert process("verify", "ada", tmp_path / "bomb.png", preexec_fn=capped).failed_with("120 megapixels")
 
 
 @pytest.mark.parametrize(

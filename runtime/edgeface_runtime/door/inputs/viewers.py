@@ -10,7 +10,8 @@ from contextlib import suppress
 from edgeface_runtime.common.files import PathLike
 from edgeface_runtime.door.inputs.listener import Listener, Request
 from edgeface_runtime.media import sharing
-from edgeface_runtime.media.frames import LONGEST_TIMEOUT, Source
+from edgeface_runtime.media.frames import LONGEST_TIMEOUT
+from edgeface_runtime.media.setup import Framed
 from edgeface_runtime.media.sharing import ViewRequest
 
 _MOST_VIEWERS = 8
@@ -19,7 +20,7 @@ _SILENCE_SECONDS, _LONGEST_SECONDS = 15.0, LONGEST_TIMEOUT + 20
 
 
 class Viewers:
-    def __init__(self, store: PathLike, address: str, camera: Source) -> None:
+    def __init__(self, store: PathLike, address: str, camera: Framed) -> None:
         self._address, self._camera = address, camera
         self._lock = threading.Lock()
         self._present: set[Request[ViewRequest]] = set()

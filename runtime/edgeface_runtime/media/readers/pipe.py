@@ -33,7 +33,7 @@ _PARTING_SECONDS = 3.0
 _KEPT_BYTES, _SHOWN_LINES = 4096, 3
 
 
-def recognise(address: str) -> Connect | None:
+def recognise(address: str, ca_file: str | None) -> Connect | None:
     return partial(PipeReader, *_COMMANDS[address]) if address in _COMMANDS else None
 
 

@@ -14,7 +14,7 @@ from edgeface_runtime.media.readers.capture import Capture
 _TROUBLE = "cannot open it; check that it is plugged in and free, and that this user is in the video group"
 
 
-def recognise(address: str) -> Connect | None:
+def recognise(address: str, ca_file: str | None) -> Connect | None:
     if address.startswith(("/dev/video", "/dev/v4l/")):
         return partial(Capture, address, cv2.CAP_V4L2, [], _TROUBLE)
     if not address.startswith("camera:"):
