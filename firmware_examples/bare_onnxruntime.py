@@ -4,6 +4,7 @@
     python bare_onnxruntime.py door.onnx crops/probe.npy crops/ada.npy crops/bob.npy
 
 Each .npy file holds aligned grey crops, N x 150 x 130 uint8. Prints the first probe's fused score against each person.
+A neural expert in the model goes unused.
 """
 
 import json
@@ -15,6 +16,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy as np
 import onnxruntime
 
+if len(sys.argv) < 4:
+    sys.exit(__doc__)
 model, probe, *people = sys.argv[1:]
 session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
 # An input with no elements switches its part of the graph off.

@@ -82,11 +82,14 @@ def main() -> NoReturn:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("edgeface").setLevel(logging.INFO)
     gc.set_threshold(50_000)  # Imports make many objects and no garbage.
-    if sys.argv[1:] and sys.argv[1] not in WORKSTATION:
+    on_device = bool(sys.argv[1:]) and sys.argv[1] not in WORKSTATION
+    if on_device:
         # NumPy and OpenCV would each start a pool of threads, and a device has no work for them.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     code = run(sys.argv[1:])
+    if not on_device:
+        sys.exit(code)  # The training libraries have things to clear up, and complain if they cannot.
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, AttributeError):
             stream.flush()

@@ -20,7 +20,7 @@ import edgeface
 Frames = Iterator[tuple[np.ndarray, float]]
 Show = Callable[[np.ndarray, str], None]
 GREEN, WHITE = (0, 255, 0), (255, 255, 255)
-RESULT_SECONDS = 3
+EMPTY_SECONDS = 1
 
 
 def camera(source: str) -> Frames:
@@ -74,21 +74,37 @@ def check(door: edgeface.Verifier, frames: Frames, show: Show) -> edgeface.Decis
     with door.begin(None, liveness="challenge") as attempt:
         picture = feed(attempt, frames, show)
         decision = attempt.finish()
-    show(picture, f"Welcome, {decision.name}" if decision.accepted else "Please try again")
+    if decision.accepted:
+        show(picture, f"Welcome, {decision.name}")
+    elif decision.retry_after:
+        show(picture, f"Come back in {decision.retry_after} s")
+    else:
+        show(picture, "Step away and try again")
     return decision
 
 
 def greet(door: edgeface.Verifier, frames: Frames, show: Show) -> None:
-    """An attempt starts when somebody is there. Its result then stays on the screen for a while."""
-    result_until = 0.0
+    """Each visitor gets one attempt. Its result stays on the screen until the view has been empty for a while."""
     for frame, seconds in frames:
-        if seconds < result_until:
-            continue
-        if door.identify(frame).box is None:
+        if not has_face(door, frame):
             show(frame, "")
             continue
         check(door, chain([(frame, seconds)], frames), show)
-        result_until = next(frames, (None, seconds))[1] + RESULT_SECONDS
+        wait_until_empty(door, frames)
+
+
+def has_face(door: edgeface.Verifier, frame: np.ndarray) -> bool:
+    """A still's decision must not let anybody in, so only its box is used."""
+    return door.identify(frame).box is not None
+
+
+def wait_until_empty(door: edgeface.Verifier, frames: Frames) -> None:
+    last_seen = None
+    for frame, seconds in frames:
+        if last_seen is None or has_face(door, frame):
+            last_seen = seconds
+        elif seconds - last_seen > EMPTY_SECONDS:
+            return
 
 
 if __name__ == "__main__":
@@ -101,5 +117,5 @@ if __name__ == "__main__":
                 enrol(verifier, newcomer[0], camera(source), screen(Path(screen_file)))
             else:
                 greet(verifier, camera(source), screen(Path(screen_file)))
-    except edgeface.EdgefaceError as error:
+    except (edgeface.EdgefaceError, OSError) as error:
         sys.exit(f"error: {error}")

@@ -99,7 +99,7 @@ def test_the_kiosk_program_writes_its_screen_and_refuses_a_replay(door, model, s
     clip = write_clip(tmp_path / "replay.mkv", turning(face) * 2)
     command = [sys.executable, EXAMPLES / "jetson_kiosk" / "kiosk.py", model, store, clip, tmp_path / "screen.jpg"]
     shown = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
-    assert "Please try again" in shown and "Welcome, ada" not in shown
+    assert shown.count("Step away and try again") == 1 and "Welcome, ada" not in shown
     assert read_image(tmp_path / "screen.jpg").shape == (480, 640, 3)
 
 

@@ -4,7 +4,8 @@
            |                           |
            +--the last trial fails-----+--the check fails------------------------> DECIDED
 
-A match is kept when the face is lost or nods, since every later frame must show that same person to count.
+A match is kept when the face nods or is lost. Every later frame must show that same person to count, and a face that
+is found again must first match their template once more.
 The time-out, or `finish`, ends any state with a rejection. No lock is held between frames.
 """
 
@@ -22,6 +23,7 @@ from msgspec import Struct
 from edgeface_runtime.access.continuity import Continuity, Link
 from edgeface_runtime.access.record import AttemptRecord, Occasion
 from edgeface_runtime.access.trials import Gathering, GoodFrame, Trial
+from edgeface_runtime.common.validation import require
 from edgeface_runtime.liveness.check import LivenessCheck
 from edgeface_runtime.liveness.choices import check_named
 from edgeface_runtime.liveness.prompts import CUES, LOOK_AT_CAMERA, REMEDIES, OnPrompt, Prompter
@@ -40,7 +42,7 @@ MOST_TRIALS = 3
 DEFAULT_TIMEOUT = 10.0
 #: The seconds after a failed trial in which frames are passed over, so that the next trial sees something new.
 _PAUSE = 0.4
-#: A check that looks back sees at most so many seconds and frames from before the match.
+#: Frames of a face that has yet to match are held back for at most so many seconds and frames.
 _MEMORY_SECONDS, _MEMORY_FRAMES = 3.0, 90
 #: The prompt stays as it is while the face has been missing for fewer seconds than this.
 _FLICKER = 0.25
@@ -62,6 +64,7 @@ class AttemptOptions(Struct, frozen=True):
     def __post_init__(self) -> None:
         check_named(self.liveness)
         check_timeout(self.timeout)
+        require(isinstance(self.mirrored, bool), "mirrored", "must be True or False")
 
 
 class Step(NamedTuple):
@@ -107,8 +110,10 @@ class Attempt:
         self._paused_until = -math.inf
         self._track: int | None = None
         self._face_seen_at = -math.inf
-        self._before_match: deque[GoodFrame] = deque(maxlen=_MEMORY_FRAMES)
-        self._trials = 0
+        self._held_back: deque[GoodFrame] = deque(maxlen=_MEMORY_FRAMES)
+        self._trials = self._failed_rechecks = 0
+        #: Whether the face has been followed without a break since it last matched.
+        self._is_followed = False
         self._match: _Match | None = None
         self._prompt: str | None = None
         #: What the rejection will rest on: the last trial, or else why no frame would do.
@@ -175,7 +180,7 @@ class Attempt:
         self._prompt = None
         # If the store cannot take the outcome, this stands. That is not the person's failure, and is not counted.
         self.decision = self._rejection()
-        self.decision = self._record.settle(outcome)
+        self.decision = self._record.settle(outcome, self._match.decision.name if self._match else None)
         return self.decision
 
     def _is_over(self, time: float) -> bool:
@@ -206,13 +211,18 @@ class Attempt:
         self._ask_to_mend(fault)
         self._last_fault = fault or self._last_fault
         outcome = None if fault else self._gather(frame)
-        if self._check_kind.looks_back and not frame.quality.fault:
-            self._before_match.append(GoodFrame(time, frame.quality, frame.probe.without_frame()))
+        if self._check_kind.looks_back and not (self._match or frame.quality.fault):
+            self._hold_back(frame)
         return outcome
 
+    def _hold_back(self, frame: GoodFrame) -> None:
+        self._held_back.append(GoodFrame(frame.time, frame.quality, frame.probe.without_frame()))
+
     def _lose_track(self) -> None:
+        self._is_followed = False
         self._gathering.clear()
-        self._before_match.clear()
+        self._held_back.clear()
+        self._continuity.lose_track()
         if self._match:
             self._match.check.lose_track()
 
@@ -249,11 +259,26 @@ class Attempt:
     def _match_of(self, trial: Trial, decision: Decision, time: float) -> _Match:
         self.judged_face = trial.probe.face
         match = _Match(trial.probe, decision, self._check_kind(trial.judged, self._options.mirrored))
-        for earlier in self._before_match:
+        self._follow(match, time)
+        return match
+
+    def _follow(self, match: _Match, time: float) -> None:
+        """The face has just matched, so the frames that were held back count too."""
+        self._is_followed = True
+        for earlier in self._held_back:
             if time - earlier.time <= _MEMORY_SECONDS and not match.check.passed:
                 self._show(earlier, match, closing=False)
-        self._before_match.clear()
-        return match
+        self._held_back.clear()
+
+    def _recheck(self, frame: GoodFrame, match: _Match) -> None:
+        """Whoever took the place of a photo gets no more chances here than an attempt has trials."""
+        if frame.fault_for_trial or frame.time < self._paused_until or self._failed_rechecks == MOST_TRIALS:
+            return
+        if self._matches(frame.probe, match):
+            self._follow(match, frame.time)
+        else:
+            self._failed_rechecks += 1
+            self._paused_until = frame.time + _PAUSE
 
     def _show(self, frame: GoodFrame, match: _Match, closing: bool) -> Link:
         """To the check, if it is of the recognised person."""
@@ -268,11 +293,18 @@ class Attempt:
         if frame.quality.fault:
             self._ask_to_mend(frame.quality.fault)
             return None
+        if not self._is_followed:
+            self._recheck(frame, match)
+        if not self._is_followed:
+            self._hold_back(frame)
+            self._prompt = LOOK_AT_CAMERA if match.check.passed else match.check.prompt
+            return self._try_next_person(frame) if self._failed_rechecks == MOST_TRIALS else None
+
         passed = match.check.passed  # The frame that completes the check cannot also close the attempt.
         link = self._show(frame, match, closing=passed)
         self._prompt = LOOK_AT_CAMERA if match.check.passed else match.check.prompt
-        if link is Link.OTHER and self._name is None and frame.probe.is_clear:  # It may be the next person on the list.
-            return self._gather(frame)
+        if link is Link.OTHER:
+            return self._try_next_person(frame)
         if not passed or link is not Link.SAME or frame.quality.live_fault:
             return None
         if not frame.probe.is_clear:
@@ -280,17 +312,19 @@ class Attempt:
             return None
         return self._close(frame, match)
 
+    def _try_next_person(self, frame: GoodFrame) -> Decision | None:
+        return self._gather(frame) if self._name is None and not frame.fault_for_trial else None
+
     def _close(self, frame: GoodFrame, match: _Match) -> Decision | None:
         closing = frame.probe
         if not (self._tracker.is_nearest(closing.face) and self._continuity.confirms(closing, match.probe)):
             return None
-        if not self._still_enrolled(match):
+        if not self._matches(match.probe, match):  # The person may have been removed or replaced since the trial.
             return replace(self._rejection(), reason="mismatch", liveness=match.check.when_unchecked)
         return replace(match.decision, liveness=match.check.when_passed).at(outline(closing.face))
 
-    def _still_enrolled(self, match: _Match) -> bool:
-        """The person may have been removed or replaced since the trial."""
-        again = self._matcher.decide(match.probe, self._name, self._camera, MOST_TRIALS)
+    def _matches(self, probe: Probe, match: _Match) -> bool:
+        again = self._matcher.decide(probe, self._name, self._camera, MOST_TRIALS)
         return again.accepted and again.name == match.decision.name
 
     def _rejection(self) -> Decision:

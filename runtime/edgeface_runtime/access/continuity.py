@@ -58,6 +58,9 @@ class Continuity:
             return Link.SAME
         return link
 
+    def lose_track(self) -> None:
+        self._last_linked = None
+
     def _bridges(self, probe: Probe, recognised: Probe, frontal: bool) -> bool:
         """A turned face may score a little less, if it matches the last frame that did not need this."""
         if frontal or self._last_linked is None:

@@ -1,4 +1,4 @@
-"""Lockout after repeated mismatches. It is timed by the uptime, which setting the clock cannot move."""
+"""Lockout after repeated failures. It is timed by the uptime, which setting the clock cannot move."""
 
 from __future__ import annotations
 

@@ -49,19 +49,28 @@ class AttemptRecord:
 
     def refusal(self) -> Decision | None:
         """The decision, if the name is locked out."""
-        seconds = self._lockout.seconds_left()
+        return self._refusal_by([self._lockout])
+
+    def _refusal_by(self, lockouts: list[Lockout]) -> Decision | None:
+        seconds = max(lockout.seconds_left() for lockout in lockouts)
         return Decision.locked_out(self._name, math.ceil(seconds)) if seconds else None
 
-    def settle(self, decision: Decision) -> Decision:
-        """A decision stands only once it is on record, so a store that cannot count failures accepts nobody."""
+    def settle(self, decision: Decision, matched: str | None) -> Decision:
+        """A decision stands only once it is on record, so a store that cannot count failures accepts nobody.
+
+        `identify`'s own locks are short, so a photo or a replay also counts against the person whom it `matched`.
+        """
+        lockouts = [self._lockout]
+        if matched and self._name is None:
+            lockouts.append(Lockout(self._store, matched))
         with self._store.transaction():
-            refusal = self.refusal() if decision.accepted else None  # Attempts beside this one may have failed.
-            if refusal is not None:
-                decision = refusal
-            elif decision.accepted:
-                self._lockout.clear()
-            elif decision.counts_as_failure:
-                self._lockout.count_failure()
+            refusal = self._refusal_by(lockouts) if decision.accepted else None  # Others may have failed meanwhile.
+            decision = decision if refusal is None else refusal
+            for lockout in lockouts:
+                if decision.accepted:
+                    lockout.clear()
+                elif decision.counts_as_failure:
+                    lockout.count_failure()
             self._store.audit.record(self._occasion.entry(decision))
         return decision
 

@@ -55,7 +55,7 @@ def examine(
     try:
         footage = look(source, setup, store_path)
     except EdgefaceError as error:
-        advice = "check the cable and the source's name; see docs/cameras.md"
+        advice = "see docs/cameras.md"
         found.checks.append(Check("camera", False, str(error), advice))
         return found
 

@@ -37,6 +37,10 @@ _FOLLOWED = 0.6
 _SLIGHT, _WIDESCREEN = 1.1, 16 / 9
 _TELEVISION = {(576, 704), (576, 720), (480, 704), (288, 352)}
 _ASPECTS = ((16, 9), (4, 3), (1, 1), (3, 4), (9, 16))
+_ADVICE = {
+    Fault.TURNED_AWAY: "face the camera while this runs, and mount it straight ahead at eye height",
+    Fault.COVERED: "clear whatever stands between the camera and the face",
+}
 #: Other rotations are tried on so many frames.
 _TRIED_FRAMES = 6
 
@@ -61,7 +65,7 @@ def check_view(model: Model, detector: Detector, footage: Footage) -> tuple[list
     """The checks, and the best frame."""
     seen = _faces(model, detector, footage.frames, footage.is_still)
     if not seen:
-        checks, view = list(_check_empty_view(footage.brightest)), View(footage.brightest, None)
+        checks, view = list(_check_empty_view(footage)), View(footage.brightest, None)
     else:
         best = max(seen, key=lambda one: one.quality.merit).probe.face
         checks, view = list(_check_faces(model, seen, footage)), View(best.frame, best)
@@ -117,12 +121,12 @@ def _check_aspect(seen: list[GoodFrame], footage: Footage) -> Iterator[Check]:
     yield Check("aspect", True, f"the face is unusually {'narrow' if stretch > 1 else 'wide'}", advice)
 
 
-def _check_empty_view(frame: Image) -> Iterator[Check]:
+def _check_empty_view(footage: Footage) -> Iterator[Check]:
+    frame = footage.brightest
     dark = is_dim(frame)
     yield Check("light", not dark, f"the frame's mean level is {frame.mean():.0f} of 255", "add light" if dark else "")
-    yield Check(
-        "face", False, Fault.NO_FACE.message, "stand at the door and face the camera; --snapshot shows its view"
-    )
+    advice = "widen the crop" if footage.framing.crop else "stand at the door and face the camera"
+    yield Check("face", False, Fault.NO_FACE.message, f"{advice}; --snapshot shows its view")
 
 
 def _check_faces(model: Model, seen: list[GoodFrame], footage: Footage) -> Iterator[Check]:
@@ -142,7 +146,7 @@ def _check_faces(model: Model, seen: list[GoodFrame], footage: Footage) -> Itera
     if fault in (None, Fault.COVERED) and 2 * sum(one.probe.is_clear for one in seen) < len(seen):
         yield Check("face", False, Fault.UNCLEAR.message, "if nothing covers it, move the camera closer or add light")
     elif fault and lit and fault is not Fault.TOO_SMALL:
-        yield Check("face", False, fault.message, "clean and focus the lens, and mount the camera at eye height")
+        yield Check("face", False, fault.message, _ADVICE.get(fault, "clean and focus the lens"))
     elif not (fault or footage.is_still or _gives_a_trial(model, seen)):
         detail = f"a face is found in {len(seen)} of {len(footage.frames)} frames, too few in a row"
         yield Check("face", False, detail, "stand still before the camera, and add light or come closer")

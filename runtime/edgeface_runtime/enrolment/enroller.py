@@ -50,6 +50,8 @@ class EnrolmentOptions(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         check_timeout(self.timeout)
+        if self.badge is not None:  # Now, and not after the person has stood at the camera.
+            names.badge_id(self.badge)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from edgeface_runtime.common import names
+from edgeface_runtime.common.errors import EnrolmentError
 from edgeface_runtime.enrolment.enroller import Enroller, Enrolment, EnrolmentOptions
 from edgeface_runtime.media.images import ImageLike
 from edgeface_runtime.media.own_frames import Intake
@@ -29,12 +30,13 @@ class FedEnrolment:
         self._enroller, self._name, self._options = enroller, names.tidy(name), options
         self._capture, self._intake = enroller.guide(options), Intake()
         self._enrolment: Enrolment | None = None
+        self._is_left = False
 
     def __enter__(self) -> FedEnrolment:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        pass
+        self._is_left = True
 
     def feed(self, frame: ImageLike, time: float | None = None) -> EnrolmentProgress:
         """`time` is when the frame was taken, in seconds, by default now. The last frame can raise as `finish` does."""
@@ -47,5 +49,7 @@ class FedEnrolment:
 
     def finish(self) -> Enrolment:
         """Enrol from the frames so far. Raises if none would do, or if the face is refused."""
+        if self._is_left and not self._enrolment:
+            raise EnrolmentError("this enrolment was left unfinished; call `finish` inside its `with` block")
         self._enrolment = self._enrolment or self._enroller.enrol_captured(self._name, self._capture, self._options)
         return self._enrolment

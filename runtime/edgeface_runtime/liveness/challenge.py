@@ -41,7 +41,7 @@ class _Round:
         #: A person's left is at the right of a plain camera's picture, where offsets are positive.
         self._side = 1 if (self._cue == TURN_LEFT) != mirrored else -1
         self.turn = HeadTurn(matched, mirrored, _LEAST_TURN)
-        self.failed = False
+        self.failed = self._answered = False
         self.prompt = LOOK_AT_CAMERA
         self._rest, self._rest_since = math.inf, 0.0
         self._due = self._cued_at = self._begun_at = math.inf
@@ -69,6 +69,13 @@ class _Round:
         if side == self._side:
             self._begun_at = min(self._begun_at, time)
         self.prompt = self._cue if since_cue >= 0 and since_begun < _CALLED_BACK else LOOK_AT_CAMERA
+
+    def is_completed_by(self, face: Face, time: float) -> bool:
+        """For a frame of the recognised person. Anybody's can fail a round, but only theirs can answer the cue."""
+        if self.is_under_way:
+            self.turn.observe(face, time)
+            self._answered |= time >= self._begun_at and self._side_of(face) == self._side
+        return self._answered and self.turn.passed
 
     def _await_rest(self, face: Face, time: float) -> None:
         if abs(face.yaw) > FRONTAL:
@@ -113,7 +120,5 @@ class Challenge(LivenessCheck):
         return not self.passed and self._rounds[0].begun and self._rounds[0].turn.needs(face)
 
     def observe(self, face: Face, time: float) -> None:
-        if self._rounds and (current := self._rounds[0]).is_under_way:
-            current.turn.observe(face, time)
-            if current.begun and current.turn.passed:
-                del self._rounds[0]
+        if self._rounds and self._rounds[0].is_completed_by(face, time):
+            del self._rounds[0]

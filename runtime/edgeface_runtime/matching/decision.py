@@ -20,7 +20,7 @@ REASONS = {
     "match": Reason(ACCEPTED, "the face matches"),
     "mismatch": Reason(REJECTED, "the face does not match"),
     "no_head_turn": Reason(REJECTED, "no head turn by the same person was seen"),
-    "challenge_failed": Reason(REJECTED, "the head did not turn to the side, and at the moment, that was asked"),
+    "challenge_failed": Reason(REJECTED, "the head did not follow the cues: a turn was early, late or to the wrong side"),
     "face_changed": Reason(REJECTED, "another face came in front before the decision"),
     "not_calibrated": Reason(
         REJECTED,
@@ -28,7 +28,7 @@ REASONS = {
         "or name a calibrated camera with --camera-name",
     ),
     **{fault.value: Reason(NO_USABLE_FACE, fault.message) for fault in Fault},
-    "locked_out": Reason(LOCKED_OUT, "locked out after repeated mismatches"),
+    "locked_out": Reason(LOCKED_OUT, "locked out after repeated failures"),
 }
 
 

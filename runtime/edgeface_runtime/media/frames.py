@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from numbers import Real
 from typing import NamedTuple, Protocol
 
 from edgeface_runtime.common.arrays import Image
@@ -17,8 +18,8 @@ LONGEST_TIMEOUT = 600
 
 
 def check_timeout(timeout: float) -> None:
-    if not 0 < timeout <= LONGEST_TIMEOUT:
-        raise EdgefaceError(f"the time-out is above 0 and at most {LONGEST_TIMEOUT} seconds, not {timeout}")
+    if not (isinstance(timeout, Real) and 0 < timeout <= LONGEST_TIMEOUT):
+        raise EdgefaceError(f"the time-out is above 0 and at most {LONGEST_TIMEOUT} seconds, not {timeout!r}")
 
 
 class Frame(NamedTuple):

@@ -45,7 +45,7 @@ class NotAPictureError(ImageError):
 
 @cache
 def _pillow() -> tuple[ModuleType, tuple[str, ...]]:
-    """Pillow and its formats. They load on first use, so that a door that only sees a camera never loads them."""
+    """Pillow and its formats. They load on first use, so that a door with a USB or CSI camera never loads them."""
     import PIL.Image
 
     # edgeface applies its own limit, and a damaged EXIF block does not harm the pixels.
@@ -158,6 +158,19 @@ def read_scaled(path: str | os.PathLike[str]) -> tuple[Image, float]:
 
 def read_image(path: str | os.PathLike[str]) -> Image:
     return read_scaled(path)[0]
+
+
+def decode_frame(content: bytes | bytearray) -> Image | None:
+    """A camera's picture, in BGR, or None if it is damaged. Pillow reads its size, since OpenCV would decode any."""
+    pillow, formats = _pillow()
+    try:
+        check_size(*pillow.open(io.BytesIO(content), formats=formats).size, "a frame")
+    except pillow.DecompressionBombError:
+        raise _too_large("a frame") from None
+    except OSError:
+        return None
+    image: Image | None = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR)
+    return image
 
 
 def as_scaled(image: ImageLike) -> tuple[Image, float]:

@@ -7,9 +7,11 @@ import time
 from collections.abc import Iterable, Iterator
 from numbers import Real
 
+import cv2
+
 from edgeface_runtime.common.errors import EdgefaceError
 from edgeface_runtime.media.frames import Frame
-from edgeface_runtime.media.images import ImageLike, as_image
+from edgeface_runtime.media.images import ImageLike, as_scaled, check_size
 
 #: Their source, in the audit trail.
 ORIGIN = "frames"
@@ -30,7 +32,9 @@ class Intake:
             raise EdgefaceError(f"a frame's time is a number of seconds, not {seconds!r}")
         if seconds < self._last_time:
             raise EdgefaceError(f"a frame's time must not go back, as from {self._last_time} to {seconds}")
-        frame = Frame(as_image(image).copy(), float(seconds))
+        pixels, scale = as_scaled(image)  # A large file is read at reduced size, but boxes are in its own pixels.
+        check_size(scale * pixels.shape[1], scale * pixels.shape[0], "a frame")
+        frame = Frame(cv2.resize(pixels, None, fx=scale, fy=scale), float(seconds))
         self._last_time = frame.time
         return frame
 

@@ -27,7 +27,7 @@ _WIDEST = 4
 def _ratio(aspect: Any) -> float:
     sides = re.fullmatch(f"{_NUMBER}:{_NUMBER}", aspect) if isinstance(aspect, str) else None
     ratio = float(sides[1]) / float(sides[2]) if sides and float(sides[2]) else 0
-    require(1 / _WIDEST <= ratio <= _WIDEST, "aspect", f"must be a width and a height such as 16:9, not {aspect!r}")
+    require(1 / _WIDEST <= ratio <= _WIDEST, "aspect", f"must be a shape from 1:4 to 4:1, such as 16:9, not {aspect!r}")
     return ratio
 
 

@@ -26,6 +26,13 @@ def test_an_attempt_gives_prompts_a_box_and_a_decision(door, face, log):
     assert [entry["source"] for entry in log(event="accepted")] == ["frames"]
 
 
+def test_the_box_of_a_large_file_is_in_its_own_pixels(door, face, tmp_path):
+    cv2.imwrite(str(tmp_path / "large.jpg"), cv2.resize(placed(face), (2560, 1920)))
+    with door.begin("ada") as attempt:
+        box = attempt.feed(tmp_path / "large.jpg").box
+    assert np.divide(box, 4) == pytest.approx(door.verify("ada", placed(face)).box, abs=8)
+
+
 def test_attempt_takes_a_series_of_frames(door, face, stranger):
     assert door.attempt(None, iter(turning(face))).name == "ada"
     assert door.attempt("ada", [(frame, step / 5) for step, frame in enumerate(turning(stranger))]).reason == "mismatch"
@@ -104,6 +111,10 @@ def test_an_enrolment_is_fed_in_the_same_way(empty_door, face, stranger):
 
     with empty_door.begin_enrolment("bob") as left_early:
         fed(left_early, standing(stranger))
+    with pytest.raises(edgeface.EnrolmentError, match="left unfinished"):
+        left_early.finish()
+    with pytest.raises(EdgefaceError, match="badge id is text"):
+        empty_door.begin_enrolment("bob", badge=12)
     with pytest.raises(NoFaceError), empty_door.begin_enrolment("nobody") as empty:
         empty.finish()
     with pytest.raises(edgeface.EnrolmentError), empty_door.begin_enrolment("eve") as duplicate:

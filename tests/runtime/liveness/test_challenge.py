@@ -47,10 +47,31 @@ def test_a_late_turn_a_photo_and_a_strangers_turn_fail(door, face, stranger, see
     assert Actor(swapped, rng).attempt(door, "ada", 10).reason == "challenge_failed"
 
 
-def recording_passes(offset_at):
-    def posed(offset):
-        return SimpleNamespace(yaw=offset, nose_offset=offset, proportion=1)
+def posed(offset):
+    return SimpleNamespace(yaw=offset, nose_offset=offset, proportion=1)
 
+
+def test_only_the_recognised_person_can_answer_a_cue(seeded):
+    """Somebody else turns to the cued side, and the owner's clip then moves a little to both."""
+    check, time = challenge.Challenge([posed(0)], mirrored=False), 0
+    while check.prompt == "look_at_camera":
+        check.watch(posed(0), time := time + 0.1)
+    check.watch(posed(0.3 if check.prompt == "turn_left" else -0.3), time := time + 0.5)
+    for offset in [0, 0.05, 0.11, 0.11, 0.05, 0, -0.05, -0.11, -0.11, -0.05] * 4:
+        check.watch(posed(offset), time := time + 0.1)
+        check.observe(posed(offset), time)
+    assert check.failed and len(check._rounds) == 2
+
+
+def test_a_replay_at_identify_locks_the_person_whom_it_shows(cli, door, face):
+    for _ in range(5):
+        assert door.attempt(None, standing(face), liveness="challenge").reason == "challenge_failed"
+    door.store.lockouts.clear(None)
+    assert door.attempt(None, turning(face)).reason == "locked_out"
+    assert cli("store", "unlock", "ada").code == 0 and door.attempt(None, turning(face)).accepted
+
+
+def recording_passes(offset_at):
     check = challenge.Challenge([posed(0)], mirrored=False)
     for time in (step / 15 for step in count()):
         check.watch(posed(offset_at(time)), time)

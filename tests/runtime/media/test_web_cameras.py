@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import socket
+import struct
 import subprocess
 import threading
 import time
@@ -19,7 +20,7 @@ from tests.scenes import standing
 from tests.servers import MjpegServer
 from tests.shared import write_clip
 
-PASSWORD = "s3c#ret"
+PASSWORD = "s3c#r[e t]ü"
 
 
 @contextmanager
@@ -98,7 +99,7 @@ def is_signed(header, algorithm):
 
 
 @pytest.mark.parametrize("algorithm", ["Basic", "MD5", "SHA-256"])
-def test_a_password_with_a_hash_sign(cli, door, jpegs, algorithm):
+def test_a_password_as_people_type_it(cli, door, jpegs, algorithm):
     demand = (
         'Basic realm="cam"'
         if algorithm == "Basic"
@@ -113,7 +114,7 @@ def test_a_password_with_a_hash_sign(cli, door, jpegs, algorithm):
 
     with serving(answer, f"admin:{PASSWORD}@") as url:
         assert accepted_at(cli, url)
-        refused = cli("verify", "ada", url.replace("ret", "ond"))
+        refused = cli("verify", "ada", url.replace("e t", "on"))
         assert refused.failed_with("refuses the user or password") and "s3c" not in refused.err
 
 
@@ -129,6 +130,12 @@ def test_a_password_with_a_hash_sign(cli, door, jpegs, algorithm):
 def test_what_is_no_camera_is_named(cli, door, kind, status, body, cause):
     with serving(lambda request: (request.start(kind, status), request.wfile.write(body))) as url:
         assert cli("verify", "ada", url).failed_with(cause)
+
+
+def test_a_frame_that_would_decode_to_a_gigabyte_is_refused(cli, door, jpegs):
+    huge = next(jpegs).replace(struct.pack(">HH", 480, 640), struct.pack(">HH", 12000, 12000), 1)
+    with serving(lambda request: one_picture(request, iter([huge]))) as url:
+        assert cli("verify", "ada", url + "?cam=Front Tür").failed_with("120 megapixels")
 
 
 def test_a_password_that_cannot_be_told_from_the_address_is_named(cli, door):

@@ -22,8 +22,12 @@ _USERS_OPTIONS = os.environ.get(_OPTIONS)
 
 
 def stream_options(ca_file: str | None, analysis_seconds: int) -> list[str]:
+    return [f"analyzeduration;{analysis_seconds * 1_000_000}", "probesize;50000000", *_tls_options(ca_file)]
+
+
+def _tls_options(ca_file: str | None) -> list[str]:
     """Some of OpenCV's wheels verify no certificate, and others look for the trusted ones in the wrong place."""
-    options = [f"analyzeduration;{analysis_seconds * 1_000_000}", "probesize;50000000", "tls_verify;1"]
+    options = ["tls_verify;1"]
     if certificates := network.trusted_certificates(ca_file):
         escaped = re.sub(r"([\\'|;\s])", r"\\\1", certificates)
         options.append(f"ca_file;{escaped}")
@@ -39,7 +43,8 @@ class Capture:
         # OpenCV and FFmpeg would print the address, password included.
         getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # Where it is depends on the version.
         os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
-        usual = ["rtsp_transport;tcp", f"format_whitelist;{_CONTAINERS}", _USERS_OPTIONS]
+        # Even a clip's options ask for TLS checks, since another thread's stream may read them in place of its own.
+        usual = ["rtsp_transport;tcp", f"format_whitelist;{_CONTAINERS}", _USERS_OPTIONS, *_tls_options(None)]
         os.environ[_OPTIONS] = "|".join(filter(None, [*usual, *for_ffmpeg]))
         self._capture = cv2.VideoCapture(target, backend, options)
         if not self._capture.isOpened():

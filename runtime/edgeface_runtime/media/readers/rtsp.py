@@ -34,6 +34,11 @@ def why_refused(url: str, ca_file: str | None) -> CameraError | None:
         connection.sendall(f"DESCRIBE {plain} RTSP/1.0\r\nCSeq: 1\r\n\r\n".encode())
         answer = connection.recv(4096).decode("latin-1")
     status = re.match(r"RTSP/\S+ ([45][0-9][0-9])", answer)
-    if status and "SHA-256" in answer.upper():
+    if not status:
+        return None
+    demands = re.findall(r"(?im)^WWW-Authenticate:.*", answer)
+    if demands and all("SHA-256" in demand.upper() for demand in demands):
         return CameraError("it asks for a SHA-256 digest, which FFmpeg lacks over RTSP; set the camera to MD5")
-    return network.refusal(int(status[1])) if status else None
+    if demands and parts.username:
+        return CameraError("cannot open the stream; it refuses the user or password, or has no video at that path")
+    return network.refusal(int(status[1]))

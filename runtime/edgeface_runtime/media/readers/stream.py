@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+import string
 import time
 from contextlib import suppress
 from functools import partial
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import cv2
 
@@ -24,6 +25,10 @@ _SHORT_ANALYSIS, _LONG_ANALYSIS = 1, 12
 _MOST_FAILURES = 2000
 
 
+class _NoKeyFrameError(CameraError):
+    pass
+
+
 def recognise(address: str, ca_file: str | None) -> Connect | None:
     if "://" not in address:
         return None
@@ -33,8 +38,9 @@ def recognise(address: str, ca_file: str | None) -> Connect | None:
 
 
 def _escaped(url: str) -> str:
-    """A "#" in a password would end the address."""
-    url = re.sub(r"(?<=://)[^/?]*@", lambda login: login[0].replace("#", "%23"), url, count=1)
+    """People type passwords and paths as they are, with "#", brackets, spaces or any script in them."""
+    url = re.sub(r"(?<=://)[^/?]*(?=@)", lambda login: quote(login[0], ":%", errors="surrogateescape"), url, count=1)
+    url = quote(url, string.punctuation, errors="surrogateescape")
     try:
         urlsplit(url).port  # noqa: B018
     except ValueError:  # Its text may quote the password.
@@ -51,6 +57,8 @@ def connect(url: str, ca_file: str | None = None) -> Reader:
     rtsp.reach(url, ca_file).close()
     try:
         return _Video(url, ca_file)
+    except _NoKeyFrameError:
+        raise
     except CameraError as error:
         raise rtsp.why_refused(url, ca_file) or error from None
 
@@ -67,7 +75,9 @@ class _Video(Capture):
             if self.width:
                 return
             self.close()
-        raise CameraError(f"no key frame came in {_LONG_ANALYSIS} s; set the camera to send one every second or two")
+        raise _NoKeyFrameError(
+            f"no key frame came in {_LONG_ANALYSIS} s; set the camera to send one every second or two"
+        )
 
     def _open(self, url: str, ca_file: str | None, analysis_seconds: int) -> None:
         # The time-outs work only as constructor arguments. More decoder threads would each hold a frame back.

@@ -15,12 +15,10 @@ from typing import Any
 from urllib.error import HTTPError, URLError
 from urllib.parse import unquote, urlsplit
 
-import cv2
-import numpy as np
-
 from edgeface_runtime.common.arrays import Image
 from edgeface_runtime.common.errors import CameraError
 from edgeface_runtime.media.frames import DEADLINE_SECONDS, Reader
+from edgeface_runtime.media.images import decode_frame
 from edgeface_runtime.media.readers import network
 
 _JPEG_START = b"\xff\xd8\xff"
@@ -75,14 +73,8 @@ def _requester(url: str, ca_file: str | None) -> Callable[[], HTTPResponse]:
         passwords.add_password(None, plain.netloc, unquote(parts.username), unquote(parts.password or ""))
     handlers = [urllib.request.ProxyHandler({}), _Redirects(), _Digest(passwords)]
     handlers.append(urllib.request.HTTPBasicAuthHandler(passwords))
-    if parts.scheme == "https":
-        handlers.append(urllib.request.HTTPSHandler(context=network.tls_context(ca_file)))
+    handlers.append(urllib.request.HTTPSHandler(context=network.tls_context(ca_file)))
     return partial(urllib.request.build_opener(*handlers).open, plain.geturl(), timeout=DEADLINE_SECONDS)
-
-
-def _decoded(picture: bytes | bytearray) -> Image | None:
-    image: Image | None = cv2.imdecode(np.frombuffer(picture, np.uint8), cv2.IMREAD_COLOR) if picture else None
-    return image
 
 
 def connect(url: str, ca_file: str | None) -> Reader | None:
@@ -115,7 +107,7 @@ class MjpegReader:
         deadline = time.monotonic() + DEADLINE_SECONDS
         while time.monotonic() < deadline:
             part = self._next_part(deadline)
-            if _JPEG_START in part and (image := _decoded(part[part.index(_JPEG_START) :])) is not None:
+            if _JPEG_START in part and (image := decode_frame(part[part.index(_JPEG_START) :])) is not None:
                 return image
         raise CameraError("it sends no JPEG pictures that can be read")
 
@@ -158,7 +150,7 @@ class PollingReader:
         self._interrupted.wait(self._due - time.monotonic())
         self._due = time.monotonic() + _POLL_SECONDS
         with _naming_causes(), self._request() as response:
-            image = _decoded(response.read(_LARGEST_PICTURE))
+            image = decode_frame(response.read(_LARGEST_PICTURE))
         if image is None:
             raise CameraError("its picture cannot be read")
         return image
