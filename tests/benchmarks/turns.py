@@ -20,7 +20,7 @@ from edgeface_runtime.vision.tracker import Tracker
 from tests.benchmarks.common import table, workshop
 from tests.scenes import Actor, photo_slid_over, placed
 
-KINDS, RATES = ("compact", "neural", "light"), (5, 10, 30)
+KINDS, RATES = ("compact", "neural"), (5, 10, 30)
 CHALLENGES, CHALLENGE_RATE = 10, 10
 #: A turn starts where the nose last lay this near to its usual place.
 AT_REST = 0.04

@@ -33,8 +33,8 @@ _SPOILED_AT_ONCE = 4
 _MUON_RATE, _AT_STEPS, _AT_BATCH = 0.04, 1200, 128
 _ADAM_RATE, _WARM_UP = 0.01, 0.02
 #: A trained network gets this share of those rates, and Muon at most this rate, so that a short run forgets little.
-_GENTLER, _MOST_WHEN_TRAINED = 0.6, 0.008
-_COVER_WEIGHT, _BIAS_WEIGHT = 0.1, 2.0
+_GENTLER, _MOST_WHEN_TRAINED = 0.6, 0.0035
+_COVER_WEIGHT, _BIAS_WEIGHT = 0.1, 1.0
 #: So many spoiled faces show an earlier network's batch norms what is usual.
 _RESTORING_FACES = 1024
 #: A network's mean cosine with the targets is about 0.7 with its own teacher, and 0 with another.
