@@ -121,7 +121,7 @@ def distill(
         made = run(faces, output, teacher=teacher, start=start, steps=steps, batch=batch, seed=seed, scaling=scaling)
     lines = [
         f"wrote {made.weights}: {made.steps} steps on {made.faces} faces, with {made.held_out} more held out",
-        f"final loss {made.loss:.3f}, where 1 knows nothing and the starter's network has about 0.47",
+        f"final loss {made.loss:.3f}, where 1 knows nothing and the starter's network has about 0.49",
         f"{made.unclear:.0%} of the held-out faces would be refused as unclear",
         f"threshold {made.threshold:.3f}" if made.threshold < 1 else "it accepts nobody yet; train for longer",
         f"make a model of it with: edgeface export {shlex.quote(made.weights)} -o door.onnx",

@@ -9,7 +9,7 @@ from edgeface_runtime.media.images import read_image
 from edgeface_runtime.vision.embedding import pictures_for
 from tests.models import judging_any_face
 from tests.running import RunningDoor
-from tests.scenes import masked, standing
+from tests.scenes import masked, standing, turning
 from tests.shared import write_clip
 from tests.stores import as_format_1, enrol_all, query, run_sql
 
@@ -55,19 +55,21 @@ def test_strangers_in_masks_stay_out(neural_model, store, orl, tmp_path):
     assert len(judged) > 20 and not any(judged)
 
 
-def test_the_closing_frame_of_an_attempt_is_judged_by_the_best_expert(neural_model, store, data, ada, monkeypatch):
-    turn = data / "scenes" / "turns-head.gif"
+def test_the_closing_frame_of_an_attempt_is_judged_by_the_best_expert(
+    neural_model, store, ada, face, stranger, monkeypatch
+):
+    turn = turning(face)
     with edgeface.Verifier(neural_model, store) as door:
-        door.enroll("turns", turn)
-        assert door.attempt("turns", turn).accepted
-        other, prompts = door.detector.nearest(read_image(ada[0])), []
+        door.enroll("ada", ada[:5])
+        assert door.attempt("ada", turn).accepted
+        other, prompts = door.detector.nearest(stranger), []
 
         def swapped(stage, face):
             """Once the turn is asked for, only the neural expert sees that somebody else is there."""
             return pictures_for(stage, other if stage is door.model.best and "turn_head" in prompts else face)
 
         monkeypatch.setattr(probe, "pictures_for", swapped)
-        assert not door.attempt("turns", turn, on_prompt=prompts.append) and "turn_head" in prompts
+        assert not door.attempt("ada", turn, on_prompt=prompts.append) and "turn_head" in prompts
 
 
 def test_an_own_embedder_accepts_nobody_and_says_why(cli, own_model, store, ada, face, tmp_path, config, camera):
@@ -122,4 +124,4 @@ def test_enrolment_and_liveness_use_a_calibrated_embedder(own_door, own_model, s
         return pictures_for(stage, face) * (not is_blind)
 
     monkeypatch.setattr(probe, "pictures_for", blinded)
-    assert own_door.attempt("turns", turn, camera_name="front", on_prompt=prompts.append).liveness == "passed"
+    assert own_door.attempt("ada", turn, camera_name="front", on_prompt=prompts.append).liveness == "passed"
