@@ -20,10 +20,10 @@ _USUAL_STEP = 0.15
 _QUICK, _LARGEST_SHARE = 1.6, 0.7
 #: Each end of a turn is the mean of this many frames, so that one bad landmark is none.
 _END_FRAMES = 2
-#: The detector misplaces the nose of a steeply tilted photo, so a face may be only this much narrower or wider.
-_USUAL_SQUEEZE = 0.14
-#: A head narrows too, but only as its nose moves aside: by this much for each eye distance, and up to the most.
-_SQUEEZE_BY_TURN, _MOST_SQUEEZE = 1.1, 0.3
+#: The detector misplaces the nose of a tilted photo, so a face may be only this much narrower, or wider.
+_NARROWER, _WIDER = 0.05, 0.14
+#: A head narrows too, but only as its nose moves aside: by this times the square of that, and up to the most.
+_SQUEEZE_BY_TURN, _MOST_SQUEEZE = 3.0, 0.3
 #: An offset that lies less than this beyond the ends is within the landmarks' noise.
 _NOISE = 0.03
 _MOST_OFFSETS = 600
@@ -74,8 +74,10 @@ class HeadTurn(LivenessCheck):
     looks_back = True
     passed = False
 
-    def __init__(self, matched: Sequence[Face], mirrored: bool, least_turn: float = _LEAST_TURN) -> None:
-        self._least_turn, self._sweep = least_turn, Sweep(least_turn)
+    def __init__(
+        self, matched: Sequence[Face], mirrored: bool, least_turn: float = _LEAST_TURN, narrower: float = _NARROWER
+    ) -> None:
+        self._least_turn, self._narrower, self._sweep = least_turn, narrower, Sweep(least_turn)
         self._offset = median(face.nose_offset for face in matched)
         self._proportion = median(face.proportion for face in matched)
 
@@ -91,5 +93,5 @@ class HeadTurn(LivenessCheck):
             self.passed = self._sweep.is_turn
 
     def _is_in_shape(self, face: Face) -> bool:
-        by_turn = min(_SQUEEZE_BY_TURN * abs(face.nose_offset - self._offset), _MOST_SQUEEZE)
-        return abs(face.proportion / self._proportion - 1) < max(_USUAL_SQUEEZE, by_turn)
+        squeeze = min(self._narrower + _SQUEEZE_BY_TURN * (face.nose_offset - self._offset) ** 2, _MOST_SQUEEZE)
+        return 1 - squeeze < face.proportion / self._proportion < 1 + max(_WIDER, squeeze)

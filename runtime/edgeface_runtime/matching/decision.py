@@ -20,7 +20,9 @@ REASONS = {
     "match": Reason(ACCEPTED, "the face matches"),
     "mismatch": Reason(REJECTED, "the face does not match"),
     "no_head_turn": Reason(REJECTED, "no head turn by the same person was seen"),
-    "challenge_failed": Reason(REJECTED, "the head did not follow the cues: a turn was early, late or to the wrong side"),
+    "challenge_failed": Reason(
+        REJECTED, "the head did not follow the cues: a turn was early, late or to the wrong side"
+    ),
     "face_changed": Reason(REJECTED, "another face came in front before the decision"),
     "not_calibrated": Reason(
         REJECTED,
