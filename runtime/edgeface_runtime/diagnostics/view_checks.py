@@ -11,7 +11,6 @@ from statistics import median
 
 from edgeface_runtime.access.continuity import Continuity
 from edgeface_runtime.access.trials import Gathering, GoodFrame
-from edgeface_runtime.common.arrays import Image
 from edgeface_runtime.diagnostics.footage import Footage
 from edgeface_runtime.matching.probe import Probe
 from edgeface_runtime.matching.thresholds import CameraThresholds
