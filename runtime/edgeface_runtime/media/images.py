@@ -164,11 +164,12 @@ def decode_frame(content: bytes | bytearray) -> Image | None:
     """A camera's picture, in BGR, or None if it is damaged. Pillow reads its size, since OpenCV would decode any."""
     pillow, formats = _pillow()
     try:
-        check_size(*pillow.open(io.BytesIO(content), formats=formats).size, "a frame")
+        width, height = pillow.open(io.BytesIO(content), formats=formats).size
     except pillow.DecompressionBombError:
         raise _too_large("a frame") from None
     except OSError:
         return None
+    check_size(width, height, "a frame")
     image: Image | None = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR)
     return image
 
