@@ -10,7 +10,7 @@ from edgeface_runtime.vision.embedding import pictures_for
 from tests.models import judging_any_face
 from tests.running import RunningDoor
 from tests.scenes import masked, standing, turning
-from tests.shared import write_clip
+from tests.shared import frames_of, write_clip
 from tests.stores import as_format_1, enrol_all, query, run_sql
 
 
@@ -124,4 +124,7 @@ def test_enrolment_and_liveness_use_a_calibrated_embedder(own_door, own_model, s
         return pictures_for(stage, face) * (not is_blind)
 
     monkeypatch.setattr(probe, "pictures_for", blinded)
-    assert own_door.attempt("ada", turn, camera_name="front", on_prompt=prompts.append).liveness == "passed"
+    images = frames_of(turn)
+    frames = [(image, step / 12) for step, image in enumerate([images[9]] * 4 + images[9:] + images[::-1])]
+    assert own_door.attempt("turns", frames, camera_name="front", on_prompt=prompts.append).liveness == "passed"
+    assert "turn_head" in prompts
