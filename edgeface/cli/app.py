@@ -22,18 +22,25 @@ WORKSTATION: Commands = {
 }
 TASKS: dict[str, Commands] = {
     "Make a model, on a workstation": WORKSTATION,
-    "Manage people": {"enroll": people.enroll, "list": people.list_people, "remove": people.remove},
+    "Manage people": {
+        "enroll": people.enroll,
+        "add": people.add,
+        "edit": people.edit,
+        "list": people.list_people,
+        "remove": people.remove,
+    },
     "Check a face": {"verify": faces.verify, "identify": faces.identify},
     "Set up a camera": {"doctor": faces.doctor, "calibrate": faces.calibrate, "info": faces.info},
-    "Run a door": {"serve": door.serve, "lock": door.lock},
+    "Run a door": {"serve": door.serve, "status": door.status, "lock": door.lock},
 }
 STORE: Commands = {
     "backup": store.backup,
     "restore": store.restore,
-    "import": store.import_folder,
+    "import": store.import_people,
     "log": store.log,
     "unlock": store.unlock,
 }
+ROSTER: Commands = {"keys": door.roster_keys}
 _EXIT_CODES = "0 accepted or done, 1 rejected, 2 wrong call or bad file or camera, 3 no usable face, 4 locked out."
 
 
@@ -67,8 +74,15 @@ def build(first_argument: str) -> typer.Typer:
             if name == first_argument or not is_named:
                 app.command(name, cls=StrictCommand, rich_help_panel=task)(command)
     if not is_named:
-        group = typer.Typer(help="Back up, restore and import people; read the audit trail; clear a lockout.")
-        for name, command in STORE.items():
-            group.command(name, cls=StrictCommand)(command)
-        app.add_typer(group, name="store", rich_help_panel="Manage people")
+        store_help = "Back up, restore and import people; read the audit trail; clear a lockout."
+        app.add_typer(_group(STORE, store_help), name="store", rich_help_panel="Manage people")
+        roster_help = "Share one list of people between several doors."
+        app.add_typer(_group(ROSTER, roster_help), name="roster", rich_help_panel="Run a door")
     return app
+
+
+def _group(commands: Commands, text: str) -> typer.Typer:
+    group = typer.Typer(help=text)
+    for name, command in commands.items():
+        group.command(name, cls=StrictCommand)(command)
+    return group

@@ -1,10 +1,10 @@
 """`edgeface store ...`"""
 
-import csv
+import os
 import sys
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from datetime import date
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
@@ -12,7 +12,6 @@ import edgeface
 from edgeface.cli import options
 from edgeface.cli.output import note, note_skipped, show, table
 from edgeface_runtime.common.errors import EdgefaceError
-from edgeface_runtime.common.names import spreadsheet_text
 
 BackupFile = Annotated[str, Argument(metavar="FILE", help="The backup.")]
 
@@ -50,15 +49,20 @@ def restore(
         f"appeared: {', '.join(done.appeared) or 'nobody'}",
         f"disappeared: {', '.join(done.disappeared) or 'nobody'}",
     ]
+    if done.left_out:
+        lines.append(f"left out, since they were erased or removed from the roster: {', '.join(done.left_out)}")
     if done.kept:
         lines.append(f"the old store is kept as {done.kept}")
     show(as_json, asdict(done), "\n".join(lines))
 
 
-def import_folder(
-    faces: options.Faces,
+def import_people(
+    source: Annotated[
+        str,
+        Argument(metavar="FACES|FILE.csv", help="A subfolder of pictures for each person, or names, badges and rules."),
+    ],
     *,
-    model: options.ModelFile,
+    model: options.OptionalModelFile = None,
     store: options.StoreFile,
     force: Annotated[
         bool, Option("--force", help="Enrol even those who were removed, or seem to be someone else.")
@@ -68,14 +72,35 @@ def import_folder(
     provider: options.Provider = "cpu",
     as_json: options.AsJson = False,
 ) -> int:
-    """Enrol everyone in a folder. Exits 2 if anyone is refused; the others stay enrolled."""
+    """Enrol everyone in a folder, or read a spreadsheet. Exits 2 if anyone is refused; the others stay."""
+    if not os.path.isdir(source):
+        return _import_sheet(source, store, force, as_json)
+    if model is None:
+        raise EdgefaceError("a folder of faces needs --model")
     with edgeface.Verifier(model, store, threads, provider) as verifier:
-        done = verifier.enroll_folder(faces, force=force, camera_name=camera_name)
+        done = verifier.enroll_folder(source, force=force, camera_name=camera_name)
     note_skipped(done.skipped)
     for person in done.people:
         note(*person.notes)
     note(*(f"not enrolled: {name}: {cause}" for name, cause in done.refused.items()))
     show(as_json, asdict(done), f"enrolled {len(done.people)} people; {len(done.refused)} refused")
+    return EdgefaceError.exit_code if done.refused else 0
+
+
+def _import_sheet(file: str, store: str, force: bool, as_json: bool) -> int:
+    from edgeface_runtime.members import sheet
+    from edgeface_runtime.store.store import Store
+
+    with Store(store) as opened:
+        done = sheet.import_sheet(opened, file, force)
+        waiting = [name for name in done.added if not opened.people.get(name).badge_only]
+    note(*done.notes, *(f"left out: {name}: {cause}" for name, cause in done.refused.items()))
+    lines = [f"{name}: {'; '.join(changes)}" for name, changes in done.changes.items()]
+    if waiting:
+        lines.append(f"new, and refused until `edgeface enroll` has their face: {', '.join(waiting)}")
+    changed = len(done.changes.keys() - done.added)
+    lines.append(f"added {len(done.added)} people; changed {changed}; {len(done.refused)} left out")
+    show(as_json, asdict(done), "\n".join(lines))
     return EdgefaceError.exit_code if done.refused else 0
 
 
@@ -100,6 +125,7 @@ def log(
     as_json: options.AsJson = False,
 ) -> None:
     """Show the audit trail."""
+    from edgeface_runtime.common.spreadsheets import csv_text
     from edgeface_runtime.store.audit import Entry
     from edgeface_runtime.store.store import Store
 
@@ -108,13 +134,17 @@ def log(
     with Store(store) as opened:
         entries = opened.audit.entries(name, since, until)
     header = [field.name for field in fields(Entry)]
-    rounded = (replace(entry, score=entry.score and round(entry.score, 3)) for entry in entries)
-    rows = (list(vars(entry).values()) for entry in rounded)
+    rows = ([round(cell, 3) if isinstance(cell, float) else cell for cell in vars(one).values()] for one in entries)
     if as_csv:
-        safe = ([spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-        csv.writer(sys.stdout).writerows([header, *safe])
-    else:
-        show(as_json, {"entries": [vars(entry) for entry in entries]}, lambda: table([header, *rows]))
+        sys.stdout.write(csv_text([header, *rows]))
+        return
+
+    def in_words() -> str:
+        detail = header.index("detail")  # It is the longest, so it goes last.
+        lines: list[list[Any]] = [header, *rows]
+        return table([*line[:detail], *line[detail + 1 :], line[detail]] for line in lines)
+
+    show(as_json, {"entries": [vars(entry) for entry in entries]}, in_words)
 
 
 def unlock(

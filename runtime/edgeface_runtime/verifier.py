@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from datetime import date
 
 from edgeface_runtime.access import stills
 from edgeface_runtime.access.attempt import DEFAULT_TIMEOUT, AttemptOptions
@@ -10,7 +11,7 @@ from edgeface_runtime.access.fed import FedAttempt
 from edgeface_runtime.access.live import LiveAttempts
 from edgeface_runtime.common import names
 from edgeface_runtime.common.files import PathLike
-from edgeface_runtime.enrolment import enroller, removal
+from edgeface_runtime.enrolment import enroller
 from edgeface_runtime.enrolment.enroller import Enroller, Enrolment, EnrolmentOptions, Images, Imported
 from edgeface_runtime.enrolment.fed import FedEnrolment
 from edgeface_runtime.liveness.prompts import OnPrompt
@@ -22,8 +23,10 @@ from edgeface_runtime.media.images import ImageLike, as_scaled
 from edgeface_runtime.media.own_frames import OwnFrames
 from edgeface_runtime.media.setup import CameraSetup, Crop
 from edgeface_runtime.media.sources import named_camera
+from edgeface_runtime.members import editing, listing, removal, sheet
 from edgeface_runtime.model.model import Model
-from edgeface_runtime.store.people import Person
+from edgeface_runtime.store.audit import Entry
+from edgeface_runtime.store.samples import SampleFacts
 from edgeface_runtime.store.store import Store
 from edgeface_runtime.vision.embedding import detector_of
 from edgeface_runtime.vision.face import Face
@@ -93,11 +96,12 @@ class Verifier:
         aspect: str | None = None,
         crop: Crop | None = None,
         camera_ca_file: PathLike | None = None,
+        badge: str | None = None,
     ) -> Decision:
-        """The whole live decision: frames, liveness, lockout. None for `name` identifies."""
+        """The whole live decision: frames, liveness, rules, lockout. With no `name` or `badge`, it identifies."""
         options = AttemptOptions(liveness, timeout, on_prompt, mirrored)
         setup = CameraSetup.of(rotate, aspect, crop, camera_ca_file)
-        return self.live.run(name, source, named_camera(camera_name), options, setup).finish()
+        return self.live.run(name, source, named_camera(camera_name), options, setup, badge).finish()
 
     def begin(
         self,
@@ -108,9 +112,11 @@ class Verifier:
         on_prompt: OnPrompt | None = None,
         camera_name: str | None = None,
         mirrored: bool = False,
+        badge: str | None = None,
     ) -> FedAttempt:
         """`attempt`, for a program that feeds its own frames one at a time."""
-        return self.live.begin(name, named_camera(camera_name), AttemptOptions(liveness, timeout, on_prompt, mirrored))
+        options = AttemptOptions(liveness, timeout, on_prompt, mirrored)
+        return self.live.begin(name, named_camera(camera_name), options, badge)
 
     def enroll(
         self,
@@ -127,10 +133,11 @@ class Verifier:
         aspect: str | None = None,
         crop: Crop | None = None,
         camera_ca_file: PathLike | None = None,
+        new_look: bool = False,
     ) -> Enrolment:
         """Add samples from pictures, folders, clips or a camera (the default). Unusable pictures are reported."""
-        setup = CameraSetup.of(rotate, aspect, crop, camera_ca_file)
-        options = EnrolmentOptions(badge, force, save_faces, timeout, on_prompt, named_camera(camera_name), setup)
+        camera, setup = named_camera(camera_name), CameraSetup.of(rotate, aspect, crop, camera_ca_file)
+        options = EnrolmentOptions(badge, force, save_faces, timeout, on_prompt, camera, setup, new_look)
         return self._enroller.enrol(name, images, options)
 
     def begin_enrolment(
@@ -143,20 +150,58 @@ class Verifier:
         timeout: float = enroller.DEFAULT_TIMEOUT,
         on_prompt: OnPrompt | None = None,
         camera_name: str | None = None,
+        new_look: bool = False,
     ) -> FedEnrolment:
         """`enroll` at a camera, for a program that feeds its own frames one at a time."""
-        options = EnrolmentOptions(badge, force, save_faces, timeout, on_prompt, named_camera(camera_name))
+        camera = named_camera(camera_name)
+        options = EnrolmentOptions(badge, force, save_faces, timeout, on_prompt, camera, new_look=new_look)
         return FedEnrolment(self._enroller, name, options)
 
     def enroll_folder(self, faces: PathLike, *, force: bool = False, camera_name: str | None = None) -> Imported:
         """Enrol everyone in a folder with one subfolder a person. One refusal does not stop the others."""
         return self._enroller.enrol_folder(faces, EnrolmentOptions(force=force, camera=named_camera(camera_name)))
 
-    def people(self) -> list[Person]:
-        return self.store.people.everyone(self.model.stages)
+    def add(self, name: str, *, badge: str | Iterable[str], badge_only: bool = False) -> editing.Edited:
+        """Somebody who does not want their face stored. Their badge alone opens, so `badge_only` must be given."""
+        return editing.add(self.store, name, badge, badge_only)
 
-    def remove(self, name: str) -> removal.Removal:
-        return removal.remove(self.store, name, self.model.stages)
+    def edit(
+        self,
+        name: str,
+        *,
+        rename: str | None = None,
+        add_badges: str | Iterable[str] = (),
+        remove_badges: str | Iterable[str] = (),
+        drop_samples: int | Iterable[int] = (),
+        hours: str | None = None,
+        valid_from: date | str | None = None,
+        valid_until: date | str | None = None,
+        suspended: bool | None = None,
+    ) -> editing.Edited:
+        """What is not given stays. "any" for the hours, and "never" for a day, lift that limit."""
+        changes = editing.Changes(
+            rename, add_badges, remove_badges, drop_samples, hours, valid_from, valid_until, suspended
+        )
+        return editing.edit(self.store, name, changes)
+
+    def remove(self, name: str, *, erase: bool = False) -> removal.Removal:
+        return removal.remove(self.store, name, self.model.stages, erase)
+
+    def people(self) -> list[listing.ListedPerson]:
+        return listing.listed(self.store, self.model.stages)
+
+    def samples(self, name: str) -> list[SampleFacts]:
+        return self.store.samples.of(self.store.people.stored_name(name))
+
+    def people_csv(self) -> str:
+        return sheet.as_csv(self.people())
+
+    def import_csv(self, path: PathLike, *, force: bool = False) -> sheet.ImportedSheet:
+        """Names, badges and rules, in the form that `people_csv` gives."""
+        return sheet.import_sheet(self.store, path, force)
+
+    def log(self, name: str | None = None, *, since: date | None = None, until: date | None = None) -> list[Entry]:
+        return self.store.audit.entries(name, since, until)
 
     def calibrate(
         self, faces: PathLike | None = None, *, camera_name: str | None = None

@@ -8,7 +8,7 @@ import numpy as np
 from tabulate import tabulate
 
 import edgeface
-from edgeface_runtime.store.people import Sample
+from edgeface_runtime.store.samples import Sample
 from tests.shared import SFACE
 
 

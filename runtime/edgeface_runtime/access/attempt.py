@@ -12,7 +12,7 @@ The time-out, or `finish`, ends any state with a rejection. No lock is held betw
 from __future__ import annotations
 
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable
 from dataclasses import replace
 from enum import Enum, auto
@@ -43,7 +43,7 @@ DEFAULT_TIMEOUT = 10.0
 #: The seconds after a failed trial in which frames are passed over, so that the next trial sees something new.
 _PAUSE = 0.4
 #: Frames of a face that has yet to match are held back for at most so many seconds and frames.
-_MEMORY_SECONDS, _MEMORY_FRAMES = 3.0, 90
+MEMORY_SECONDS, MEMORY_FRAMES = 3.0, 90
 #: The prompt stays as it is while the face has been missing for fewer seconds than this.
 _FLICKER = 0.25
 
@@ -110,7 +110,7 @@ class Attempt:
         self._paused_until = -math.inf
         self._track: int | None = None
         self._face_seen_at = -math.inf
-        self._held_back: deque[GoodFrame] = deque(maxlen=_MEMORY_FRAMES)
+        self._held_back: deque[GoodFrame] = deque(maxlen=MEMORY_FRAMES)
         self._trials = self._failed_rechecks = 0
         #: Whether the face has been followed without a break since it last matched.
         self._is_followed = False
@@ -119,11 +119,12 @@ class Attempt:
         #: What the rejection will rest on: the last trial, or else why no frame would do.
         self._last_trial: Decision | None = None
         self._last_fault = Fault.NO_FACE
+        self._faults: Counter[Fault] = Counter()
         self.judged_face: Face | None = None
 
         self.decision: Decision | None = None
-        if (refusal := self._record.refusal()) is not None:
-            self._conclude(refusal)
+        if (outcome := self._record.at_once()) is not None:
+            self._conclude(outcome)
 
     def __enter__(self) -> Attempt:
         return self
@@ -131,13 +132,17 @@ class Attempt:
     def __exit__(self, *exception: object) -> None:
         if self.decision is None:
             self.decision = self._rejection()
-            self._record.abandon(self.decision)
+            self._record.abandon(self.decision, self._matched)
 
     @property
     def state(self) -> State:
         if self.decision is not None:
             return State.DECIDED
         return State.CHECKING_LIVENESS if self._match else State.GATHERING
+
+    @property
+    def _matched(self) -> str | None:
+        return self._match.decision.name if self._match else None
 
     @property
     def view(self) -> View | None:
@@ -180,7 +185,9 @@ class Attempt:
         self._prompt = None
         # If the store cannot take the outcome, this stands. That is not the person's failure, and is not counted.
         self.decision = self._rejection()
-        self.decision = self._record.settle(outcome, self._match.decision.name if self._match else None)
+        for commonest, _ in self._faults.most_common(1):
+            outcome = replace(outcome, quality=commonest.value)
+        self.decision = self._record.settle(outcome, self._matched)
         return self.decision
 
     def _is_over(self, time: float) -> bool:
@@ -205,9 +212,11 @@ class Attempt:
 
         self._face_seen_at = time
         frame = GoodFrame(time, Quality.of(face), Probe(self._matcher.model, face))
+        fault = frame.quality.fault if self._match else frame.fault_for_trial  # After the match a turn is no fault.
+        if fault:
+            self._faults[fault] += 1
         if self._match:
             return self._check_liveness(frame, self._match)
-        fault = frame.fault_for_trial
         self._ask_to_mend(fault)
         self._last_fault = fault or self._last_fault
         outcome = None if fault else self._gather(frame)
@@ -266,7 +275,7 @@ class Attempt:
         """The face has just matched, so the frames that were held back count too."""
         self._is_followed = True
         for earlier in self._held_back:
-            if time - earlier.time <= _MEMORY_SECONDS and not match.check.passed:
+            if time - earlier.time <= MEMORY_SECONDS and not match.check.passed:
                 self._show(earlier, match, closing=False)
         self._held_back.clear()
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import deque
 
+from edgeface_runtime.access.attempt import MEMORY_FRAMES, MEMORY_SECONDS
 from edgeface_runtime.access.continuity import Link, cheap_link
 from edgeface_runtime.liveness.head_turn import Sweep
 from edgeface_runtime.liveness.prompts import COME_CLOSER, TURN_HEAD, OnPrompt, Prompter
@@ -14,8 +15,6 @@ from edgeface_runtime.vision.face import Face
 from edgeface_runtime.vision.quality import MIN_WIDTH, Quality
 from edgeface_runtime.vision.tracker import Sighting
 
-#: The attempt starts this long before the turn, so that the turn which asked for it also counts for it.
-_MEMORY_SECONDS, _MEMORY_FRAMES = 3.0, 90
 #: A face that was lost for fewer seconds than this is still the same visit.
 _ABSENCE = 1.0
 
@@ -57,7 +56,8 @@ class HandsFree:
     def __init__(self, model: Model, on_prompt: OnPrompt) -> None:
         self._model, self._on_prompt = model, on_prompt
         self._prompter = Prompter(on_prompt)
-        self._recent: deque[Sighting] = deque(maxlen=_MEMORY_FRAMES)
+        #: An attempt starts before the turn, so that the turn which asked for it also counts for it.
+        self._recent: deque[Sighting] = deque(maxlen=MEMORY_FRAMES)
         self._visitor: _Visitor | None = None
 
     def spend_visit(self, face: Face | None = None) -> None:
@@ -96,7 +96,7 @@ class HandsFree:
         recent = self._recent
         if recent and recent[-1].track != sighting.track:
             self._forget_before(math.inf)
-        while recent and sighting.time - recent[0].time > _MEMORY_SECONDS:
+        while recent and sighting.time - recent[0].time > MEMORY_SECONDS:
             recent.popleft()
         recent.append(sighting)
 

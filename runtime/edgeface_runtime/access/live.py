@@ -13,7 +13,8 @@ import numpy as np
 from edgeface_runtime.access.attempt import Attempt, AttemptOptions
 from edgeface_runtime.access.fed import FedAttempt
 from edgeface_runtime.access.record import Occasion
-from edgeface_runtime.common.errors import EdgefaceError, StoreError
+from edgeface_runtime.common import names
+from edgeface_runtime.common.errors import EdgefaceError, StoreError, UnknownPersonError
 from edgeface_runtime.common.files import PathLike
 from edgeface_runtime.matching.matcher import Matcher
 from edgeface_runtime.media.camera_pool import CameraPool
@@ -45,27 +46,45 @@ class LiveAttempts:
         camera: str | None,
         options: AttemptOptions,
         setup: CameraSetup,
+        badge: str | None = None,
     ) -> Attempt:
         """Returns the attempt, decided. A fault is raised, and is in the audit trail too."""
         tracker, occasion = Tracker(self._detector), Occasion(_kind_of(source), camera)
-        name = self._matcher.claim(name)
+        name, occasion = self._claim(name, badge, occasion)
+        if name and self._store.people.is_faceless(name):  # It needs no camera.
+            return Attempt(self._matcher, self._store, tracker, name, occasion, options)
         try:
             with self._lock_of(name), self._open(source, setup) as (frames, identity):
                 occasion = occasion._replace(camera=camera or identity)
                 with Attempt(self._matcher, self._store, tracker, name, occasion, options) as attempt:
                     attempt.run(frames)
         except BaseException as error:
-            with suppress(StoreError):
-                self._store.audit.record(occasion.fault(name, error))
+            self._note_fault(occasion, name, error)
             raise
         return attempt
 
-    def begin(self, name: str | None, camera: str | None, options: AttemptOptions) -> FedAttempt:
-        tracker, occasion = Tracker(self._detector), Occasion(ORIGIN, camera)
-        fed = FedAttempt(Attempt(self._matcher, self._store, tracker, name, occasion, options))
+    def begin(self, name: str | None, camera: str | None, options: AttemptOptions, badge: str | None) -> FedAttempt:
+        name, occasion = self._claim(name, badge, Occasion(ORIGIN, camera))
+        fed = FedAttempt(Attempt(self._matcher, self._store, Tracker(self._detector), name, occasion, options))
         with self._guard:
             self._fed.add(fed)
         return fed
+
+    def _claim(self, name: str | None, badge: str | None, occasion: Occasion) -> tuple[str | None, Occasion]:
+        if badge is None:
+            return self._matcher.claim(name), occasion
+        if name is not None:
+            raise EdgefaceError("a claim has a name or a badge; give None as the name")
+        occasion = occasion._replace(badge=names.badge_id(badge))
+        try:
+            return self._matcher.claim(self._store.people.badge_holder(badge)), occasion
+        except UnknownPersonError as error:
+            self._note_fault(occasion, None, error)
+            raise
+
+    def _note_fault(self, occasion: Occasion, name: str | None, error: BaseException) -> None:
+        with suppress(StoreError):
+            self._store.audit.record(occasion.fault(name, error))
 
     def close(self) -> None:
         """Attempts that a program has left open end as rejections."""

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import time
-from pathlib import Path
-
+from edgeface_runtime.common import clock
 from edgeface_runtime.store.lockouts import Failures
 from edgeface_runtime.store.store import Store
 
@@ -16,13 +14,6 @@ _FIRST_SECONDS, _LONGEST_SECONDS = 30, 900
 _FIRST_FOR_ALL, _LONGEST_FOR_ALL = 10, 30
 #: After this long without a failure, the count starts again.
 _QUIET_SECONDS = 3600
-_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
-
-
-def now() -> tuple[str, float]:
-    """This boot's id, and the seconds since it."""
-    boot = _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else ""
-    return boot, time.monotonic()
 
 
 class Lockout:
@@ -36,7 +27,7 @@ class Lockout:
         failures = self._store.lockouts.get(self._name)
         if failures is None:
             return 0, 0.0
-        boot, uptime = now()
+        boot, uptime = clock.uptime()
         same_boot = failures.boot == boot and failures.uptime <= uptime
         elapsed = uptime - failures.uptime if same_boot else uptime
         return (failures.in_a_row, elapsed) if elapsed < _QUIET_SECONDS else (0, 0.0)
@@ -52,7 +43,7 @@ class Lockout:
     def count_failure(self) -> None:
         with self._store.transaction():
             failures, _ = self._standing()
-            self._store.lockouts.put(self._name, Failures(failures + 1, *now()))
+            self._store.lockouts.put(self._name, Failures(failures + 1, *clock.uptime()))
 
     def clear(self) -> None:
         self._store.lockouts.clear(self._name)

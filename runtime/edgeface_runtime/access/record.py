@@ -6,9 +6,12 @@ import math
 from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec import structs
+
+from edgeface_runtime.access import rules
 from edgeface_runtime.access.lockout import Lockout
 from edgeface_runtime.common.errors import CameraError, StoreError, UnknownPersonError, describe
-from edgeface_runtime.matching.decision import Decision
+from edgeface_runtime.matching.decision import REASONS, Decision
 from edgeface_runtime.store.audit import Record
 from edgeface_runtime.store.store import Store
 
@@ -21,61 +24,82 @@ class Occasion(NamedTuple):
     #: The camera's identity, if it is known.
     camera: str | None = None
     door: str | None = None
+    #: The badge that made the claim, if one did.
+    badge: str | None = None
 
     def entry(self, decision: Decision) -> Record:
         return Record(
             event="accepted" if decision.accepted else "rejected",
-            name=decision.name,
+            name=decision.name or decision.matched,
             reason=decision.reason,
             score=decision.score,
             door=self.door,
             source=self.source,
             threshold=decision.threshold,
             liveness=decision.liveness,
+            quality=decision.quality,
+            badge=self.badge,
+            detail=None if decision.accepted else _explanation(decision),
         )
 
     def fault(self, name: str | None, error: BaseException) -> Record:
         """The entry of an attempt that came to no decision."""
+        entry = Record("rejected", door=self.door, source=self.source, badge=self.badge)
         if isinstance(error, UnknownPersonError):  # The name may be anything that a visitor typed.
-            return Record("rejected", None, "unknown_person", door=self.door, source=self.source)
+            detail = f"nobody has this {'badge' if self.badge else 'name'}"
+            return structs.replace(entry, reason="unknown_person", detail=detail)
         reason = "camera_fault" if isinstance(error, CameraError) else "error"
-        return Record("rejected", name, reason, door=self.door, source=self.source, detail=describe(error))
+        return structs.replace(entry, name=name, reason=reason, detail=describe(error))
+
+
+def _explanation(decision: Decision) -> str:
+    if decision.quality in (None, decision.reason) or decision.rule:
+        return decision.message
+    return f"{decision.message}; in the poor frames, mostly: {REASONS[str(decision.quality)].message}"
 
 
 class AttemptRecord:
     def __init__(self, store: Store, name: str | None, occasion: Occasion) -> None:
         self._store, self._name, self._occasion = store, name, occasion
-        self._lockout = Lockout(store, name)
 
-    def refusal(self) -> Decision | None:
-        """The decision, if the name is locked out."""
-        return self._refusal_by([self._lockout])
+    def at_once(self) -> Decision | None:
+        """The outcome, if it needs no frame: the person has no face stored, or the name is locked out."""
+        faceless = rules.without_face(self._store, self._name, self._occasion.badge)
+        return self._refusal_by(self._lockouts(None)) if faceless is None else faceless
+
+    def _lockouts(self, matched: str | None) -> list[Lockout]:
+        """`identify`'s own locks are short, so a photo or a replay also counts against the person whom it `matched`."""
+        counted = dict.fromkeys([self._name, matched or self._name])
+        return [Lockout(self._store, name) for name in counted if name is None or self._store.people.find(name)]
 
     def _refusal_by(self, lockouts: list[Lockout]) -> Decision | None:
-        seconds = max(lockout.seconds_left() for lockout in lockouts)
+        seconds = max((lockout.seconds_left() for lockout in lockouts), default=0)
         return Decision.locked_out(self._name, math.ceil(seconds)) if seconds else None
 
     def settle(self, decision: Decision, matched: str | None) -> Decision:
-        """A decision stands only once it is on record, so a store that cannot count failures accepts nobody.
-
-        `identify`'s own locks are short, so a photo or a replay also counts against the person whom it `matched`.
-        """
-        lockouts = [self._lockout]
-        if matched and self._name is None:
-            lockouts.append(Lockout(self._store, matched))
+        """A decision stands only once it is on record, so a store that cannot count failures accepts nobody."""
         with self._store.transaction():
+            lockouts = self._lockouts(matched)
             refusal = self._refusal_by(lockouts) if decision.accepted else None  # Others may have failed meanwhile.
             decision = decision if refusal is None else refusal
+            decision = rules.enforce(self._store, decision, self._name, self._occasion.badge)
             for lockout in lockouts:
                 if decision.accepted:
                     lockout.clear()
                 elif decision.counts_as_failure:
                     lockout.count_failure()
-            self._store.audit.record(self._occasion.entry(decision))
+            self._record(decision, self._name or matched)
         return decision
 
-    def abandon(self, so_far: Decision) -> None:
+    def _record(self, decision: Decision, person: str | None) -> None:
+        entry = structs.replace(self._occasion.entry(decision), name=person)
+        if person and not self._store.people.find(person):  # They may have been erased during the attempt.
+            entry = structs.replace(entry, name=None, badge=None)
+        self._store.audit.record(entry)
+
+    def abandon(self, so_far: Decision, matched: str | None) -> None:
         """Pulling the plug does not spare a judged face its failure."""
         if so_far.counts_as_failure:
             with suppress(StoreError):
-                self._lockout.count_failure()
+                for lockout in self._lockouts(matched):
+                    lockout.count_failure()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from edgeface_runtime.access import rules
 from edgeface_runtime.matching.decision import Decision
 from edgeface_runtime.matching.matcher import Matcher
 from edgeface_runtime.matching.probe import Probe
@@ -16,10 +17,19 @@ def _fault_of(face: Face | None) -> Fault | None:
 
 def decide(matcher: Matcher, name: str | None, face: Face | None, camera: str | None, scale: float = 1) -> Decision:
     """None for `name` identifies. `scale` is the size of the given picture over that of the face's frame."""
+    return _decide(matcher, name, face, camera).at(outline(face, scale))
+
+
+def _decide(matcher: Matcher, name: str | None, face: Face | None, camera: str | None) -> Decision:
+    if name is not None and not matcher.has_template(name):
+        faceless = rules.without_face(matcher.store, matcher.claim(name))
+        if faceless is not None:
+            return faceless
     if fault := _fault_of(face):
-        return Decision.unusable(matcher.claim(name), fault).at(outline(face, scale))
+        return Decision.unusable(matcher.claim(name), fault)
     assert face
-    return matcher.decide(Probe(matcher.model, face), name, camera).at(outline(face, scale))
+    decision = matcher.decide(Probe(matcher.model, face), name, camera)
+    return rules.enforce(matcher.store, decision, name and decision.name)
 
 
 def decide_each(matcher: Matcher, face: Face | None, camera: str | None, scale: float) -> dict[str, Decision]:
@@ -29,4 +39,4 @@ def decide_each(matcher: Matcher, face: Face | None, camera: str | None, scale: 
         assert face
         decisions = matcher.decide_each(Probe(matcher.model, face), camera)
     place = outline(face, scale)
-    return {name: decision.at(place) for name, decision in decisions.items()}
+    return {name: rules.enforce(matcher.store, decision, name).at(place) for name, decision in decisions.items()}

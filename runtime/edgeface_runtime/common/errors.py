@@ -54,6 +54,10 @@ class EnrolmentError(EdgefaceError):
     """An enrolment was refused."""
 
 
+class RosterError(EdgefaceError):
+    """The store follows a roster, and takes changes only from its source."""
+
+
 class NoFaceError(EnrolmentError):
     """None of the pictures holds a usable face."""
 

@@ -1,6 +1,7 @@
 """People's names and badge ids: any printable text, with one key however it was typed."""
 
 import hashlib
+import os
 import re
 import unicodedata
 from functools import lru_cache
@@ -54,6 +55,12 @@ def key(name: str) -> str:
 def salted(name: str, salt: bytes) -> bytes:
     """Recognises a name without holding it."""
     return hashlib.sha256(salt + key(name).encode()).digest()
+
+
+def mark(name: str) -> tuple[bytes, bytes]:
+    """A new salt, and the name's hash with it."""
+    salt = os.urandom(16)
+    return salt, salted(name, salt)
 
 
 def badge_id(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Reading a CSV file as spreadsheets save it, whatever its encoding, delimiter and line ends."""
+"""Reading a CSV file as spreadsheets save it, whatever its encoding, delimiter and line ends, and writing one."""
 
 from __future__ import annotations
 
@@ -6,13 +6,14 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
 from edgeface_runtime.common.errors import ConfigError
 from edgeface_runtime.common.files import PathLike, read_small_file
+from edgeface_runtime.common.names import spreadsheet_text
 
 #: Assumed of a file that is not Unicode. Any other code page reads as this one, with the wrong letters.
 FALLBACK_ENCODING = "Windows-1252"
@@ -45,20 +46,40 @@ class Sheet(NamedTuple):
     encoding: str
 
 
-def read_sheet(path: PathLike) -> Sheet:
-    """The first row is the header. Cells lose the spaces around them, and empty rows and columns are left out."""
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    written = io.StringIO()
+    safe = ([spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    csv.writer(written).writerows(safe)
+    return written.getvalue()
+
+
+def read_sheet(path: PathLike, is_header: Callable[[Sequence[str]], bool] | None = None) -> Sheet:
+    """The header is the first row, or the first for which `is_header` holds, below any title.
+
+    Cells lose the spaces around them, and empty rows and columns are left out.
+    """
     content = read_small_file(path)
     text, encoding = _decode(path, content)
     if named := _DELIMITER_LINE.match(text):
-        text, delimiter = text[named.end() :], named[1]
-    else:
-        delimiter = max(_DELIMITERS, key=lambda candidate: _fit(path, text, candidate))
+        text = text[named.end() :]
+    if is_header:
+        text = _without_title(text, is_header)
+    delimiter = named[1] if named else max(_DELIMITERS, key=lambda candidate: _fit(path, text, candidate))
 
     rows = list(_split(path, text, delimiter))
     if not rows:
         raise ConfigError(f"{path}: it holds no rows")
     header, *body = _filled_columns(path, rows)
     return Sheet(header, body, encoding)
+
+
+def _without_title(text: str, is_header: Callable[[Sequence[str]], bool]) -> str:
+    """Its lines become empty, so that the others keep their numbers."""
+    lines = io.StringIO(text, newline="").readlines()
+    for number, line in enumerate(lines[:_SAMPLED_ROWS]):
+        if is_header(re.split(f"[{_DELIMITERS}]", line)):
+            return "\n" * number + "".join(lines[number:])
+    return text
 
 
 def _likely_encodings(content: bytes) -> list[str]:

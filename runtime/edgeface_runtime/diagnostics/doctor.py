@@ -102,7 +102,7 @@ def _check_open_store(store: Store, model: Model | None) -> Check:
     if not store.is_sound():
         return Check("store", False, "the file is damaged", "run `edgeface store restore BACKUP --force`")
     everyone = store.people.everyone(model.stages if model else ())
-    if stale := ", ".join(person.name for person in everyone if not person.samples):
+    if stale := ", ".join(person.name for person in everyone if person.is_stale):
         return Check("store", False, f"enrolled with another model: {stale}", StaleTemplateError.REMEDY)
     if model:
         CameraThresholds.load(store, model.best)  # Raises if a calibration is damaged.

@@ -51,7 +51,7 @@ def _of_store(store: Store, model: Model) -> dict[str, Any]:
     calibrated = {f"{model.best.name} at {one.camera}": thresholds.at(one.identity) for one in thresholds.calibrations}
     return {
         "people": len(everyone),
-        "must_enrol_again": [person.name for person in everyone if not person.samples],
+        "must_enrol_again": [person.name for person in everyone if person.is_stale],
         "calibrated": calibrated,
         "threshold_at_other_cameras": thresholds.at(None),
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from pathlib import Path
 from typing import Literal
@@ -13,10 +14,12 @@ from edgeface_runtime.access.attempt import DEFAULT_TIMEOUT
 from edgeface_runtime.common.errors import EdgefaceError
 from edgeface_runtime.common.files import PathLike
 from edgeface_runtime.common.validation import Checked, Text, read_toml, require
+from edgeface_runtime.door.inputs.switches import ContactConfig, ExitButtonConfig
 from edgeface_runtime.door.outputs.gpio import RelayConfig, SignalsConfig
 from edgeface_runtime.door.outputs.hook import HookConfig
 from edgeface_runtime.door.outputs.mqtt import MqttConfig
 from edgeface_runtime.door.outputs.output import OutputConfig
+from edgeface_runtime.door.roster.config import RosterConfig
 from edgeface_runtime.liveness.choices import CHECKS
 from edgeface_runtime.media.setup import Framing
 from edgeface_runtime.media.sources import DEFAULT_CAMERA, is_camera, named_camera
@@ -49,7 +52,12 @@ class DoorConfig(Checked, frozen=True):
     timeout: float = DEFAULT_TIMEOUT
     threads: int = 1
     provider: Literal["cpu", "cuda"] = "cpu"
+    #: By default entries go only when newer ones of their kind push them out.
+    log_days: float | None = None
     socket: SocketConfig = msgspec.field(default_factory=SocketConfig)
+    exit_button: ExitButtonConfig | None = None
+    contact: ContactConfig | None = None
+    roster: RosterConfig | None = None
     # Outputs are opened in this order. The relay comes first, so that the door is locked before anything else can fail.
     relay: RelayConfig | None = None
     signals: SignalsConfig | None = None
@@ -65,8 +73,9 @@ class DoorConfig(Checked, frozen=True):
         self.framing  # noqa: B018 (it checks its keys)
         if self.mode == "hands-free":
             require(self.liveness, "liveness", "must be on hands-free, where a turn starts an attempt")
-        if self.relay and self.signals:
-            require(self.relay.pin not in self.signals.pins.values(), "signals.pins", "must not hold the relay's pin")
+        require(self.log_days is None or 0 < self.log_days < math.inf, "log_days", "must be above 0")
+        require(self.mqtt or not self.roster, "roster", "needs [mqtt], since it goes through that broker")
+        self._check_pins()
         for key in ("model", "store", "camera"):
             require(getattr(self, key), key, "must not be empty")
         for key, check in (("camera", is_camera), ("camera_name", named_camera)):
@@ -74,6 +83,15 @@ class DoorConfig(Checked, frozen=True):
                 check(getattr(self, key))
             except EdgefaceError as error:
                 require(False, key, f"is wrong: {error}")
+
+    def _check_pins(self) -> None:
+        signals = list(self.signals.pins.values()) if self.signals else []
+        taken = [self.relay.pin] if self.relay else []
+        require(set(taken).isdisjoint(signals), "signals.pins", "must not hold the relay's pin")
+        for key, switch in (("exit_button", self.exit_button), ("contact", self.contact)):
+            if switch:
+                require(switch.pin not in taken + signals, f"{key}.pin", "is already used for something else")
+                taken.append(switch.pin)
 
     def __repr__(self) -> str:
         return f"DoorConfig(id={self.id!r})"  # The camera's address may hold a password.
@@ -100,5 +118,6 @@ def load(path: PathLike) -> DoorConfig:
         camera=config.camera if is_camera(config.camera) else str(folder / config.camera),
         camera_ca_file=config.camera_ca_file and str(folder / config.camera_ca_file),
         socket=replace(config.socket, path=str(folder / claims)),
+        roster=config.roster and replace(config.roster, key_file=str(folder / config.roster.key_file)),
         **{name: section.within(folder) for name, section in config.outputs.items()},
     )

@@ -6,10 +6,12 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
+from typing import Any
 
 from edgeface_runtime.access.attempt import Attempt, AttemptOptions
 from edgeface_runtime.access.hands_free import HandsFree
 from edgeface_runtime.access.record import Occasion
+from edgeface_runtime.common import clock, names
 from edgeface_runtime.common.errors import (
     CameraError,
     CameraStartingError,
@@ -70,6 +72,10 @@ class Door:
         """Safe to call from a signal handler."""
         self._stopping = True
 
+    def status(self) -> dict[str, Any]:
+        """Any thread may call it."""
+        return {"door": self._config.id, "clock": clock.facts()} | self._health.status() | self._outputs.status()
+
     def run(self) -> None:
         self._notifier.send("READY=1")  # For systemd this means started. A door with no camera must stay up too.
         try:
@@ -102,18 +108,18 @@ class Door:
                 self._hands_free.spend_visit()
             elif start := self._hands_free.observe(self._tracker.see(frame)):
                 until_guided = takewhile(lambda _: not self._viewers.guiding, self._idle_frames)
-                self._publish(self._attempt(None, "hands-free", until_guided, start))
+                self._publish(self._attempt(None, self._occasion("hands-free"), until_guided, start))
         except CameraError as error:
             self._lose_camera(error)
             return False
         except Exception as error:  # Whatever it is, the door locks and keeps running.
             self._idle_frames = None
-            self._publish(self._failure(None, "hands-free", error))
+            self._publish(self._failure(None, self._occasion("hands-free"), error))
             return False
         return True
 
     def _answer(self, request: Request[Claim]) -> None:
-        if time.monotonic() - request.received > _STALE_SECONDS:
+        if time.monotonic() - request.received > _STALE_SECONDS or self._may_be_a_guess(request.body):
             self._journal.refused("busy")
             request.answer(events.refusal("busy", "the door was busy; claim again"))
             return
@@ -127,22 +133,32 @@ class Door:
             self._journal.write(self._verifier.store)
         request.answer(answer)
 
+    def _may_be_a_guess(self, claim: Claim) -> bool:
+        """While unknown badges flood in, no badge opens alone, or trying them all would find one that does."""
+        if claim.badge is None or not self._brake.is_engaged:
+            return False
+        people = self._verifier.store.people
+        with suppress(EdgefaceError):
+            return people.is_faceless(people.badge_holder(claim.badge))
+        return False
+
     def _claim(self, claim: Claim) -> events.Event:
         store, name = self._verifier.store, claim.name
+        occasion = self._occasion("claim", claim.badge and names.badge_id(claim.badge))
         try:
             store.require_file()
             if claim.badge is not None:
                 name = store.people.badge_holder(claim.badge)
             name = self._verifier.matcher.claim(name)
         except Exception as error:
-            return self._failure(name, "claim", error)
+            return self._failure(name, occasion, error)
         self._tracker = Tracker(self._verifier.detector)  # Nothing from before the claim counts.
-        return self._attempt(name, "claim", self._frames())
+        return self._attempt(name, occasion, self._frames())
 
     def _attempt(
-        self, name: str | None, source: str, frames: Iterable[Frame], already_seen: Sequence[Sighting] = ()
+        self, name: str | None, occasion: Occasion, frames: Iterable[Frame], already_seen: Sequence[Sighting] = ()
     ) -> events.Event:
-        matcher, store, occasion = self._verifier.matcher, self._verifier.store, self._occasion(source)
+        matcher, store = self._verifier.matcher, self._verifier.store
         attempt = None
         try:
             with Attempt(matcher, store, self._tracker, name, occasion, self._options) as attempt:
@@ -152,17 +168,17 @@ class Door:
             self._journal.note(occasion.fault(name, EdgefaceError("the door was stopped")))
             raise
         except Exception as error:  # Whatever it is, it rejects, and the door keeps running.
-            return self._failure(name, source, error)
+            return self._failure(name, occasion, error)
         finally:
             self._hands_free.spend_visit(attempt.judged_face if attempt else None)
         self._heartbeat()
         return events.Accepted(decision) if decision.accepted else events.Rejected(decision)
 
-    def _occasion(self, source: str) -> Occasion:
-        return Occasion(source, self._camera.identity, self._config.id)
+    def _occasion(self, source: str, badge: str | None = None) -> Occasion:
+        return Occasion(source, self._camera.identity, self._config.id, badge)
 
-    def _failure(self, name: str | None, source: str, error: Exception) -> events.Event:
-        self._journal.note(self._occasion(source).fault(name, error))
+    def _failure(self, name: str | None, occasion: Occasion, error: Exception) -> events.Event:
+        self._journal.note(occasion.fault(name, error))
         if isinstance(error, UnknownPersonError):
             return events.UnknownPerson()
         self._outputs.secure()
@@ -173,7 +189,8 @@ class Door:
 
     def _lose_camera(self, error: CameraError) -> None:
         self._idle_frames = None
-        if not isinstance(error, CameraStartingError):
+        # Only at the outage's start, since a badge alone still opens during it.
+        if not (isinstance(error, CameraStartingError) or self._health.is_camera_lost):
             self._outputs.secure()
             self._health.camera_failed(str(error))
 
@@ -189,6 +206,7 @@ class Door:
     def _heartbeat(self) -> None:
         if self._stopping:
             raise _Stop
+        self._health.beat()
         self._notifier.feed_watchdog()
 
     def _prompt(self, prompt: str) -> None:
@@ -201,4 +219,6 @@ class Door:
 
 def _is_instant(outcome: events.Event) -> bool:
     """A refusal that takes no time, so that a client could have thousands a second."""
-    return not isinstance(outcome, events.Decided) or outcome.decision.reason == "locked_out"
+    if not isinstance(outcome, events.Decided):
+        return True
+    return outcome.decision.reason in ("locked_out", "not_allowed") and outcome.decision.score is None

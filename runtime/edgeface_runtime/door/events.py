@@ -42,7 +42,7 @@ class Ready(Event):
 @dataclass(frozen=True)
 class NotReady(Event):
     kind = "not_ready"
-    #: "camera_fault", "store_fault", "stale_templates" or "not_calibrated".
+    #: "camera_fault", "store_fault", "stale_templates", "not_calibrated" or "roster_too_old".
     reason: str
     error: str
 
@@ -108,6 +108,32 @@ class Stopped(Event):
     kind = "stopped"
 
 
-KINDS = tuple(
-    event.kind for event in (Ready, NotReady, Prompt, Accepted, Rejected, Failed, CameraLost, CameraBack, Stopped)
-)
+class Exit(Event):
+    """The exit button was pressed."""
+
+    kind = "exit"
+
+
+class Contact(Event):
+    """What the door contact says."""
+
+    is_open: ClassVar[bool] = True
+    is_held: ClassVar[bool] = False
+
+
+class DoorOpened(Contact):
+    kind = "door_opened"
+
+
+class HeldOpen(Contact):
+    kind = "held_open"
+    is_held = True
+
+
+class DoorClosed(Contact):
+    kind = "door_closed"
+    is_open = False
+
+
+_OF_THE_SERVICE = (Ready, NotReady, Prompt, Accepted, Rejected, Failed, CameraLost, CameraBack, Stopped)
+KINDS = tuple(event.kind for event in (*_OF_THE_SERVICE, Exit, DoorOpened, HeldOpen, DoorClosed))

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import logging
+import math
 import threading
 import time
+
+from msgspec.structs import replace
 
 from edgeface_runtime.common.errors import StoreError
 from edgeface_runtime.store.audit import Record
@@ -13,14 +16,18 @@ from edgeface_runtime.store.store import Store
 log = logging.getLogger("edgeface")
 #: While the store cannot be written, at most this many different entries wait for it.
 _MOST_WAITING = 1000
+#: Beyond this many, unknown badges lose their ids, so that a flood of them leaves room for everything else.
+_MOST_WITH_IDS = 50
 _REPEAT_SECONDS = 60
+_EXPIRY_SECONDS = 600
 
 
 class Journal:
     """Any thread may note something. The door's own thread writes it, and alike entries cost one write together."""
 
-    def __init__(self, door: str) -> None:
-        self._door = door
+    def __init__(self, door: str, log_days: float | None) -> None:
+        self._door, self._log_days = door, log_days
+        self._next_expiry = -math.inf
         self._lock = threading.Lock()
         #: When each first happened, and how often.
         self._waiting: dict[Record, tuple[float, int]] = {}
@@ -31,6 +38,8 @@ class Journal:
 
     def _add(self, record: Record, when: float, count: int) -> None:
         with self._lock:
+            if record.name is None and len(self._waiting) >= _MOST_WITH_IDS:
+                record = replace(record, badge=None)
             if record in self._waiting or len(self._waiting) < _MOST_WAITING:
                 first, earlier = self._waiting.get(record, (when, 0))
                 self._waiting[record] = min(first, when), earlier + count
@@ -49,6 +58,12 @@ class Journal:
             self._warned[output] = message, now
             log.warning("%s", message)
         self.happened("output_fault", output, message)
+
+    def expire(self, store: Store) -> None:
+        """Call it often. It acts every few minutes."""
+        if self._log_days and time.monotonic() >= self._next_expiry:
+            store.audit.expire(self._log_days)
+            self._next_expiry = time.monotonic() + _EXPIRY_SECONDS
 
     def write(self, store: Store) -> None:
         """Raises if the store cannot take the entries. They then wait for the next call."""

@@ -5,14 +5,19 @@ from __future__ import annotations
 import signal
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from edgeface_runtime.common.errors import ConfigError, EdgefaceError, StoreError
 from edgeface_runtime.common.files import PathLike
+from edgeface_runtime.common.validation import Checked
+from edgeface_runtime.diagnostics import status
 from edgeface_runtime.door.config import DoorConfig, load
 from edgeface_runtime.door.door import Door
 from edgeface_runtime.door.inputs.claims import Claims
+from edgeface_runtime.door.inputs.listener import Listener, Request
+from edgeface_runtime.door.inputs.switches import Switches
 from edgeface_runtime.door.inputs.viewers import Viewers
 from edgeface_runtime.door.journal import Journal
 from edgeface_runtime.door.lock import lock
@@ -21,6 +26,9 @@ from edgeface_runtime.media.setup import Framed
 from edgeface_runtime.media.sources import named_camera, open_source
 from edgeface_runtime.store.store import Store
 from edgeface_runtime.verifier import Verifier
+
+if TYPE_CHECKING:
+    from edgeface_runtime.door.roster.party import Party
 
 #: Each of these would otherwise end the process with the relay as it is.
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
@@ -42,9 +50,10 @@ def serve(config_path: PathLike, provider: str | None = None) -> None:
 
 
 def _assemble(config: DoorConfig, cleanup: ExitStack) -> Door:
-    journal = Journal(config.id)
+    journal = Journal(config.id, config.log_days)
     cleanup.callback(_write_last, journal, config.store)  # After the outputs, which may drop events as they close.
     outputs = Outputs(config.outputs.values(), config.id, journal.output_failed, cleanup)
+    switches = Switches(config.exit_button, config.contact, outputs, journal, cleanup)
 
     verifier = cleanup.enter_context(Verifier(config.model, config.store, config.threads, config.provider))
     # This is a write: a door that cannot write cannot count failures, so it must not start.
@@ -55,7 +64,32 @@ def _assemble(config: DoorConfig, cleanup: ExitStack) -> Door:
     camera.identity = named_camera(config.camera_name) or camera.identity
     viewers = cleanup.enter_context(closing(Viewers(config.store, config.camera, camera)))
     claims = cleanup.enter_context(closing(Claims(Path(config.socket.path), config.socket.group, journal)))
-    return Door(config, verifier, camera, claims, viewers, outputs, journal)
+    # After the sockets, which refuse a second door on this store.
+    roster = _join_roster(config, verifier, journal, cleanup)
+    door = Door(config, verifier, camera, claims, viewers, outputs, journal)
+
+    def tell_status(request: Request[Checked]) -> bool:
+        facts: dict[str, Any] = door.status() | switches.status() | {"roster": roster and roster.status()}
+        request.answer(facts)
+        return True
+
+    cleanup.enter_context(closing(Listener(status.socket_beside(config.store), 0o600, None, Checked, tell_status)))
+    return door
+
+
+def _join_roster(config: DoorConfig, verifier: Verifier, journal: Journal, cleanup: ExitStack) -> Party | None:
+    if not (config.roster and config.mqtt):
+        if verifier.store.roster.state():
+            verifier.store.replica().join(None)
+        return None
+    from edgeface_runtime.door.roster.follower import Follower
+    from edgeface_runtime.door.roster.source import Source
+
+    kind = Source if config.roster.role == "source" else Follower
+    party = kind(config.roster, config.mqtt, config.id, config.store, verifier.model.fingerprint, journal.output_failed)
+    cleanup.callback(party.close)
+    party.start()
+    return party
 
 
 def _write_last(journal: Journal, store_path: str) -> None:

@@ -56,7 +56,7 @@ def require_holders_face(store: Store, trusted: CameraThresholds, holder: str, p
     if pictures and not _may_join(trusted, pictures, template):
         raise EnrolmentError(
             f"these pictures do not look like the {holder!r} who is enrolled; "
-            "choose another name, or use --force if it is the same person"
+            "choose another name, or use --new-look if it is the same person (--force skips every check)"
         )
 
 

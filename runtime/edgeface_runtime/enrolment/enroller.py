@@ -47,6 +47,8 @@ class EnrolmentOptions(Struct, frozen=True):
     camera: str | None = None
     #: For the cameras and clips among the sources.
     setup: CameraSetup = CameraSetup()
+    #: The admin's word that these pictures show the person who has the name. Every other check stays.
+    new_look: bool = False
 
     def __post_init__(self) -> None:
         check_timeout(self.timeout)
@@ -81,9 +83,21 @@ class Enroller:
 
     def enrol(self, name: str, images: Images, options: EnrolmentOptions) -> Enrolment:
         name = names.tidy(name)
+        self.require_enrollable(name, options)
         collector = self._collector(options)
         self._collect(collector, images, options)
         return self._store_collected(name, collector, options)
+
+    def require_enrollable(self, name: str, options: EnrolmentOptions) -> None:
+        """The refusals that need no picture, so that nobody stands at the camera in vain."""
+        self._store.roster.require_editable()
+        if options.new_look:
+            self._store.people.stored_name(name)
+        standing = self._store.people.standing(name)
+        if standing and standing.rules.badge_only and not options.force:
+            raise EnrolmentError(
+                f"{name!r} is badge-only, and has not agreed to have their face stored; if they now do, use --force"
+            )
 
     def guide(self, options: EnrolmentOptions) -> GuidedCapture:
         return GuidedCapture(self._model, self._detector, options.timeout, options.on_prompt)
@@ -105,22 +119,32 @@ class Enroller:
                 pictures, others_pictures = selection.nobody_elses(self._store, name, pictures)
                 pictures, other_faces = selection.one_person(self._model, self._gallery.trusted, pictures)
                 skipped += others_pictures + other_faces
-            with self._store.transaction():  # Checked and stored in one, so that two enrolments cannot pass each other.
+            with self._store.editing():  # Checked and stored in one, so that two enrolments cannot pass each other.
+                self.require_enrollable(name, options)
                 if not options.force:
-                    self._check(name, pictures)
+                    self._check(name, pictures, options.new_look)
+                old_badges = self._store.people.badges(name)
                 samples = [picture.sample for picture in pictures]
                 total = self._store.people.add(name, self._model.stages, samples, options.badge)
                 name = self._store.people.stored_name(name)
                 if options.save_faces is not None:
-                    self._store.people.note_pictures(name, saved_faces.save(options.save_faces, name, pictures))
+                    self._store.pictures.note(name, saved_faces.save(options.save_faces, name, pictures), saved=True)
+                replaced = [badge for badge in old_badges if badge not in self._store.people.badges(name)]
             notes = self._notes(name, samples[0].camera)
+        notes += [
+            f"the badge {badge} no longer claims {name}; `edgeface edit --add-badge` adds one" for badge in replaced
+        ]
         return Enrolment(name, len(pictures), total, skipped, notes)
 
     def enrol_folder(self, faces: PathLike, options: EnrolmentOptions) -> Imported:
         """One refusal does not stop the others."""
+        self._store.roster.require_editable()
         folder = people_in(faces)
         result = Imported([], {}, list(folder.skipped))
         for name, paths in folder.people.items():
+            own_folder = Path(faces).joinpath(*paths[0].relative_to(faces).parts[:1]) if paths else Path(faces)
+            if not self._store.people.find(name):  # They may have been renamed since the folder was made.
+                name = self._store.pictures.owner([own_folder, *paths]) or name
             try:
                 if not options.force and self._store.removals.was_removed(name):
                     raise EnrolmentError("was removed from this store; delete the folder, or enrol them with --force")
@@ -130,8 +154,7 @@ class Enroller:
                 continue
             result.people.append(enrolment)
             result.skipped.extend(enrolment.skipped)
-            subfolder = paths[0].relative_to(faces).parts[0]
-            self._store.people.note_pictures(name, Path(faces) / subfolder)
+            self._store.pictures.note(name, [own_folder], saved=False)
         return result
 
     def _collect(self, collector: SampleCollector, images: Images, options: EnrolmentOptions) -> None:
@@ -167,10 +190,10 @@ class Enroller:
             capture.run(camera.frames())
         collector.add_views(label(source) if source else "the camera", capture, kind_of(source), camera.identity)
 
-    def _check(self, name: str, pictures: list[Picture]) -> None:
+    def _check(self, name: str, pictures: list[Picture], new_look: bool) -> None:
         self._gallery.refresh()
         holder = self._store.people.find(name)
-        if holder:
+        if holder and not (new_look or self._store.people.is_faceless(holder)):
             checks.require_holders_face(self._store, self._gallery.trusted, holder, pictures)
         checks.require_no_duplicate(self._store, self._gallery, holder, pictures)
 

@@ -28,6 +28,7 @@ class FedEnrolment:
 
     def __init__(self, enroller: Enroller, name: str, options: EnrolmentOptions) -> None:
         self._enroller, self._name, self._options = enroller, names.tidy(name), options
+        enroller.require_enrollable(self._name, options)
         self._capture, self._intake = enroller.guide(options), Intake()
         self._enrolment: Enrolment | None = None
         self._is_left = False

@@ -14,7 +14,7 @@ from edgeface_runtime.enrolment.guided import GuidedCapture
 from edgeface_runtime.matching.probe import Probe
 from edgeface_runtime.media.images import ImageLike, as_image
 from edgeface_runtime.model.model import Model
-from edgeface_runtime.store.people import Sample
+from edgeface_runtime.store.samples import Sample
 from edgeface_runtime.vision.detector import Detector
 from edgeface_runtime.vision.quality import UnusableFaceError, sole_face
 

@@ -11,13 +11,14 @@ from edgeface_runtime.enrolment.samples import Picture
 from edgeface_runtime.media.folders import make_folder_of
 
 
-def save(folder: PathLike, name: str, pictures: Sequence[Picture]) -> Path:
-    """The pictures are private, like the store. Returns the person's folder."""
+def save(folder: PathLike, name: str, pictures: Sequence[Picture]) -> list[Path]:
+    """The pictures are private, like the store. Returns their files."""
     try:
         own = make_folder_of(name, Path(folder))
     except OSError as error:
         raise EdgefaceError(f"cannot save faces in {folder}: {error.strerror}") from None
-    for picture in pictures:
+    files = [own / f"{picture.sample.picture}.png" for picture in pictures]
+    for file, picture in zip(files, pictures, strict=True):
         assert picture.png is not None
-        write_whole(own / f"{picture.sample.picture}.png", picture.png, 0o600)
-    return own
+        write_whole(file, picture.png, 0o600)
+    return files

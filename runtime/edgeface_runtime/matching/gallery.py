@@ -69,7 +69,7 @@ class Gallery:
 
     def _read_templates(self, after: float) -> None:
         """Those that have changed since that revision."""
-        self._reserve(self._store.people.count())
+        self._reserve(self._store.people.count_faces())
         for batch in self._store.people.templates_after(after, self._model.stages):
             self._take(batch)
 
@@ -108,17 +108,17 @@ class Gallery:
 
     def require_people(self) -> None:
         if not self.names:
-            if self._store.people.count():
+            if self._store.people.count_faces():
                 raise self._stale_error()
             raise UnknownPersonError(f"nobody is enrolled in {self._store.path}")
         if not self._warned_of_stale:
             self._warned_of_stale = True
-            if self._store.people.count() > len(self):
+            if self._store.people.count_faces() > len(self):
                 log.warning("%s", self._stale_error())
 
     def _stale_error(self, first: Sequence[str] = ()) -> StaleTemplateError:
         """Names those who have no template for this model."""
-        stale: list[Person] = [one for one in self._store.people.everyone(self._model.stages) if not one.samples]
+        stale: list[Person] = [one for one in self._store.people.everyone(self._model.stages) if one.is_stale]
         theirs = sorted({fingerprint for person in stale for fingerprint in person.fingerprints})
         who = _some(dict.fromkeys([*first, *(person.name for person in stale)]))
         return StaleTemplateError(

@@ -24,7 +24,7 @@ class Matcher:
         self.model = model
         #: For use under the store's lock.
         self.gallery = Gallery(model, store)
-        self._lock = store.lock
+        self.store, self._lock = store, store.lock
 
     def thresholds(self) -> CameraThresholds:
         with self._lock:
@@ -32,10 +32,17 @@ class Matcher:
             return self.gallery.thresholds
 
     def claim(self, name: str | None) -> str | None:
-        """The claimed name as it is stored. Raises if there is nobody to compare with."""
+        """The claimed name as it is stored. Raises if there is nobody to compare with, unless they have no face."""
         with self._lock:
+            self.gallery.refresh()
+            if name is not None and self.gallery.find(name) is None and self.store.people.is_faceless(name):
+                return self.store.people.stored_name(name)
             row = self._row(name)
             return None if row is None else self.gallery.names[row]
+
+    def has_template(self, name: str) -> bool:
+        """As of the last look at the store, so it costs no query."""
+        return self.gallery.find(name) is not None
 
     def decide(self, probe: Probe, name: str | None, camera: str | None, trials: int = 1) -> Decision:
         """Verify against one name, or with None identify. The false-accept rate is split over an attempt's trials."""

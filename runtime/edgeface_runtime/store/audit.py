@@ -10,20 +10,24 @@ import math
 import sqlite3
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import date, datetime
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from edgeface_runtime.common import names
+from edgeface_runtime.common import clock, names
 from edgeface_runtime.store.database import Database
 
 #: Of each kind.
 KEPT = 10_000
 #: More than so many unjudged entries of one kind within so many seconds are a flood, and are only counted.
 _FLOOD, _FLOOD_SECONDS = 10, 60
+#: Unknown badges keep their ids for longer, so that an admin can swipe a box of new ones.
+_FLOOD_OF_BADGES = 30
+#: Between the badges of a person who is removed.
+BADGE_SEPARATOR = "; "
 _OF_KIND = "event = :event AND reason IS :reason AND source IS :source"
 _COLUMNS = (
     "time, event, name, key, reason, score, door, source, count, detail, uid, threshold, liveness, quality, badge"
@@ -42,7 +46,13 @@ class Entry:
     source: str | None
     #: How many times it happened, if a flood was folded into it.
     count: int
+    #: Why it was refused, or what was changed, in words.
     detail: str | None
+    threshold: float | None
+    liveness: str | None
+    #: The commonest fault of the frames that had one.
+    quality: str | None
+    badge: str | None
 
 
 class Record(Struct, frozen=True):
@@ -57,6 +67,8 @@ class Record(Struct, frozen=True):
     detail: str | None = None
     threshold: float | None = None
     liveness: str | None = None
+    quality: str | None = None
+    badge: str | None = None
 
 
 class AuditTrail:
@@ -72,7 +84,7 @@ class AuditTrail:
         columns, places = ", ".join(values), ", ".join(f":{column}" for column in values)
         person = "(SELECT uid FROM people WHERE key = :key)"
         too_old = f"SELECT id FROM log WHERE {_OF_KIND} ORDER BY id DESC LIMIT -1 OFFSET {KEPT}"
-        unjudged = happened.reason is not None and happened.score is None
+        unjudged = happened.reason is not None and happened.score is None and happened.event != "accepted"
         with self._database.writing() as connection:
             if not (unjudged and _fold(connection, values)):
                 connection.execute(f"INSERT INTO log ({columns}, uid) VALUES ({places}, {person})", values)
@@ -83,12 +95,34 @@ class AuditTrail:
         start = datetime.combine(since, datetime.min.time()).timestamp() if since else -math.inf
         end = datetime.combine(until, datetime.max.time()).timestamp() if until else math.inf
         key = None if name is None else names.key(name)
-        query = """SELECT time, event, name, reason, score, door, source, count, detail FROM log
-            WHERE time BETWEEN ? AND ? AND (? IS NULL OR key = ?) ORDER BY id"""
-        return [
-            Entry(datetime.fromtimestamp(when).astimezone().isoformat(timespec="seconds"), *rest)
-            for when, *rest in self._database.rows(query, start, end, key, key)
-        ]
+        of_person = "(?3 IS NULL OR key = ?3 OR uid = (SELECT uid FROM people WHERE key = ?3))"
+        return self._entries(f"time BETWEEN ?1 AND ?2 AND {of_person} ORDER BY id", start, end, key)
+
+    def _entries(self, condition: str, *values: object) -> list[Entry]:
+        query = f"SELECT {', '.join(field.name for field in fields(Entry))} FROM log WHERE {condition}"
+        return [Entry(clock.in_words(when), *rest) for when, *rest in self._database.rows(query, *values)]
+
+    def newest(self) -> Entry | None:
+        return next(iter(self._entries("1 ORDER BY id DESC LIMIT 1")), None)
+
+    def newest_unknown_badge(self) -> Entry | None:
+        """Unless somebody has it by now."""
+        unknown = "event = 'rejected' AND reason = 'unknown_person' AND source = 'claim'"
+        unheld = "badge IS NOT NULL AND badge NOT IN (SELECT badge FROM badges)"
+        return next(iter(self._entries(f"{unknown} AND {unheld} ORDER BY id DESC LIMIT 1")), None)
+
+    def last_entries(self) -> dict[str, str]:
+        """By name, when each person was last accepted. A test on a still is no entry."""
+        query = """SELECT people.name, time FROM people JOIN (
+            SELECT uid, time, max(id) FROM log WHERE event = 'accepted' AND source IS NOT 'still' GROUP BY uid
+        ) USING (uid)"""
+        return {name: clock.in_words(when) for name, when in self._database.rows(query)}
+
+    def expire(self, days: float) -> None:
+        """Delete older entries. A clock that is not set cannot tell which those are."""
+        now = clock.now_if_set()
+        if now and self._database.rows("SELECT 1 FROM log WHERE time < ? LIMIT 1", oldest := now - days * 86_400):
+            self._database.write("DELETE FROM log WHERE time < ?", oldest)
 
     def rows(self) -> list[Any]:
         """The whole trail, for `merge`."""
@@ -98,8 +132,8 @@ class AuditTrail:
         """Add the entries of another store's trail that this one lacks, in the order of time."""
         with self._database.writing() as connection:
             own = self.rows()
-            known = {row[:3] for row in own}  # Time, event and name.
-            missing = [row for row in other_rows if row[:3] not in known]
+            known = {row[:3] for row in own}  # Time, event and name, which may have been erased.
+            missing = [row for row in other_rows if known.isdisjoint([row[:3], (*row[:2], None)])]
             if missing:
                 places = ", ".join("?" * len(missing[0]))
                 merged = heapq.merge(missing, own, key=lambda row: row[0])
@@ -114,11 +148,16 @@ class AuditTrail:
 
 
 def _fold(connection: sqlite3.Connection, values: dict[str, Any]) -> bool:
-    """In a flood, add to the count of the newest entry like this one."""
-    newest = f"SELECT id, time, key, door FROM log WHERE {_OF_KIND} ORDER BY id DESC LIMIT {_FLOOD}"
+    """In a flood, add to the count of the newest entry like this one. A flood's unknown badges lose their ids."""
+    is_unknown_badge = values["badge"] is not None and values["key"] is None
+    flood = _FLOOD_OF_BADGES if is_unknown_badge else _FLOOD
+    newest = f"SELECT id, time, key, door, badge FROM log WHERE {_OF_KIND} ORDER BY id DESC LIMIT {flood}"
     recent = [row for row in connection.execute(newest, values) if abs(values["time"] - row[1]) < _FLOOD_SECONDS]
-    alike = [number for number, _, key, door in recent if (key, door) == (values["key"], values["door"])]
-    if len(recent) < _FLOOD or not alike:
+    if len(recent) < flood:
         return False
-    connection.execute("UPDATE log SET count = count + ? WHERE id = ?", (values["count"], alike[0]))
-    return True
+    if is_unknown_badge:
+        values["badge"] = None
+    alike = [row[0] for row in recent if row[2:] == (values["key"], values["door"], values["badge"])]
+    if alike:
+        connection.execute("UPDATE log SET count = count + ? WHERE id = ?", (values["count"], alike[0]))
+    return bool(alike)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,14 +12,17 @@ from typing import Any
 
 from edgeface_runtime.common.errors import StoreError
 from edgeface_runtime.common.files import PathLike, give_to_folder_owner, replacing
-from edgeface_runtime.store import schema
+from edgeface_runtime.store import copies, name_marks, schema
 from edgeface_runtime.store.audit import AuditTrail, Record
 from edgeface_runtime.store.database import Database
+from edgeface_runtime.store.erasure import Traces
+from edgeface_runtime.store.name_marks import NameMarks
 from edgeface_runtime.store.people import People
 from edgeface_runtime.store.removals import Removals
+from edgeface_runtime.store.roster import Roster
 
 #: The door's own tables to which a backup adds the rows that they lack.
-_COMPLETED = ("scorings", "removed", "copies")
+_COMPLETED = ("scorings", "removed", "name_marks", "impostor_scores", "pictures", "copies")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Restored:
     disappeared: list[str]
     #: Where the store that was replaced now lies.
     kept: str | None
+    #: Those in the backup who stay out: they were erased, or removed from a roster.
+    left_out: list[str]
 
 
 def _require_sound(database: Database) -> None:
@@ -44,25 +48,14 @@ def _require_two_files(store: PathLike, other: PathLike) -> None:
         raise StoreError(f"{other} is the store itself")
 
 
-def _copy(database: Database, empty_file: Path) -> None:
-    with closing(Database(empty_file)) as copy, copy.using():
-        reader, writer = database.connection(), copy.connection()
-        assert reader and writer
-        reader.backup(writer)
-        writer.execute("UPDATE state SET untouched = 1")
-
-
-def _note_copy(database: Database, path: PathLike) -> None:
-    """So that `remove` can say where a person's vectors remain."""
-    database.write("INSERT OR REPLACE INTO copies VALUES (?, ?)", os.fsencode(Path(path).resolve()), time.time())
+def _is_of_one_store(earlier: Database, database: Database) -> bool:
+    same_id = earlier.rows("SELECT id FROM state") == database.rows("SELECT id FROM state")
+    return same_id or AuditTrail(database).continues(AuditTrail(earlier))
 
 
 def _is_backup_of(other: Database, database: Database) -> bool:
     """A copy that has since been used as a store is no longer a backup."""
-    if other.rows("SELECT untouched FROM state") != [(1,)]:
-        return False
-    same_id = other.rows("SELECT id FROM state") == database.rows("SELECT id FROM state")
-    return same_id or AuditTrail(database).continues(AuditTrail(other))
+    return other.rows("SELECT untouched FROM state") == [(1,)] and _is_of_one_store(other, database)
 
 
 def backup(database: Database, path: PathLike, force: bool = False) -> None:
@@ -76,20 +69,20 @@ def backup(database: Database, path: PathLike, force: bool = False) -> None:
         if not (force or other.version() is None or _is_backup_of(other, database)):
             raise StoreError(f"{path} is another store, or a backup that has since been used; --force replaces it")
     with replacing(path, 0o600) as partial:
-        _copy(database, partial)
+        copies.copy(database, partial)
     with suppress(StoreError):  # A read-only store is worth a backup too.
-        _note_copy(database, path)
+        copies.note(database, path)
 
 
 def restore(store: PathLike, path: PathLike, force: bool = False) -> Restored:
     """Replace the people. The door keeps its own log, lockouts and calibrations."""
     _require_two_files(store, path)
     store = Path(store)
-    kept = store.with_name(f"{store.name}.before-restore-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
+    kept = copies.new_side_path(store, "restore")
     with closing(Database(path, read_only=True)) as source:
         _require_sound(source)
-        incoming = {person.name for person in People(source).everyone()}
-        present, sound = _survey(store)
+        present, left_out, sound = _survey(store, source)
+        incoming = {person.name for person in People(source).everyone()} - left_out
         appeared, disappeared = sorted(incoming - present), sorted(present - incoming)
         if not force and (present or not sound):
             changes = f"appear: {', '.join(appeared) or 'nobody'}; disappear: {', '.join(disappeared) or 'nobody'}"
@@ -100,32 +93,49 @@ def restore(store: PathLike, path: PathLike, force: bool = False) -> Restored:
             _restore_in_place(store, source, kept)
         else:
             _restore_as_new_file(store, source, kept)
-    return Restored(len(incoming), appeared, disappeared, str(kept) if kept.exists() else None)
+    return Restored(len(incoming), appeared, disappeared, str(kept) if kept.exists() else None, sorted(left_out))
 
 
-def _survey(store: Path) -> tuple[set[str], bool]:
-    """The names in a store, and whether it is sound."""
+def _survey(store: Path, source: Database) -> tuple[set[str], set[str], bool]:
+    """The names in a store, those of the backup that it will leave out, and whether it is sound."""
     try:
         with closing(Database(store)) as database:
-            return {person.name for person in People(database).everyone()}, database.is_sound()
+            present, sound = {person.name for person in People(database).everyone()}, database.is_sound()
+            if not sound:
+                return present, set(), False
+            Roster(database).require_editable()
+            return present, set(_removed_among(source, database, _barred(database)).values()), True
     except StoreError:
-        return set(), False
+        return set(), set(), False
+
+
+def _barred(database: Database) -> set[str]:
+    """The ids that no restore brings back. A roster's followers would refuse whoever was removed."""
+    is_source = Roster(database).role() == "source"
+    return {uid for (uid,) in database.rows("SELECT uid FROM removed WHERE erased OR ?", is_source)}
+
+
+def _removed_among(source: Database, target: Database, uids: set[str]) -> dict[str, str]:
+    """By id, the names of those in the backup whom the target has removed under one of these ids."""
+    marks = NameMarks(target).of_removed(uids)
+    present = {uid for (uid,) in target.rows("SELECT uid FROM people")}
+    return {
+        uid: name
+        for uid, name, edition in source.rows("SELECT uid, name, edition FROM people")
+        if uid in uids or (uid not in present and name_marks.cover(marks, name, edition))
+    }
 
 
 def _restore_in_place(store: Path, source: Database, kept: Path) -> None:
     with closing(Database(store)) as target:
         existed = target.version() is not None
-        with target.writing():  # Nothing changes between the copy and the replacement.
+        with target.writing():
             if existed:
-                with closing(Database(store)) as reader, replacing(kept, 0o600) as partial:
-                    _copy(reader, partial)
-                    give_to_folder_owner(partial)
-                _note_copy(target, kept)
+                copies.keep_aside(target, kept)
             # A calibration that this store had, and lacks now, was undone on purpose.
-            own_backup = AuditTrail(target).continues(AuditTrail(source))
-            _take_over(target, source, calibrations_too=not own_backup)
+            _take_over(target, source, calibrations_too=not _is_of_one_store(source, target))
         with suppress(StoreError):  # Leaves no vectors of those who disappeared in unused space.
-            target.rows("VACUUM")
+            target.compact()
 
 
 def _restore_as_new_file(store: Path, source: Database, kept: Path) -> None:
@@ -140,35 +150,57 @@ def _restore_as_new_file(store: Path, source: Database, kept: Path) -> None:
         with fresh.writing():
             with suppress(StoreError, TypeError):  # The damage may reach into the trail's values.
                 AuditTrail(fresh).merge(trail)
-            _note_copy(fresh, kept)
+            copies.note(fresh, kept)
             _take_over(fresh, source, calibrations_too=True)
         Path(f"{store}-journal").unlink(missing_ok=True)
 
 
 def _take_over(target: Database, source: Database, calibrations_too: bool) -> None:
     with target.writing() as connection:
-        staying = {key for (key,) in source.rows("SELECT key FROM people")}
-        for person, key in target.rows("SELECT id, key FROM people"):
-            if key not in staying:
-                Removals(target).keep_out(person)
-        raised = target.rows("SELECT fingerprint, score, key FROM impostor_scores JOIN people ON person = id")
-        folders = target.rows("SELECT folder, key FROM saved_faces JOIN people ON person = id")
+        left_out = _removed_among(source, target, _barred(target))
+        returning = _removed_among(source, target, {uid for (uid,) in target.rows("SELECT uid FROM removed")})
+        _see_off(target, source, left_out)
+        editions = dict(target.rows("SELECT uid, edition FROM people"))
 
         connection.execute("DELETE FROM people")
         for table in (*schema.PEOPLE, *_COMPLETED):
             _add_rows(target, source, table)
         if calibrations_too:
             _add_rows(target, source, "calibrations")
-        connection.executemany(
-            "INSERT OR IGNORE INTO impostor_scores SELECT id, ?, ? FROM people WHERE key = ?", raised
-        )
-        connection.executemany("INSERT OR IGNORE INTO saved_faces SELECT id, ? FROM people WHERE key = ?", folders)
         connection.execute(schema.RESET_REVISIONS)
-        target.invalidate()
-
-        _note_copy(target, source.path)
+        copies.note(target, source.path)
         AuditTrail(target).merge(AuditTrail(source).rows())
+        _keep_erased(target, left_out)
+        connection.executemany("DELETE FROM people WHERE uid = ?", [(uid,) for uid in left_out])
+        connection.execute("DELETE FROM removed WHERE uid IN (SELECT uid FROM people)")
+
+        for uid, name, edition in target.rows("SELECT uid, name, edition FROM people"):
+            if uid in returning or editions.get(uid, edition) != edition:  # A roster must take this for the latest.
+                connection.execute("UPDATE people SET edition = ? WHERE uid = ?", (editions.get(uid, edition), uid))
+                People(target).touch(name)
+        target.invalidate()
         AuditTrail(target).record(Record("restored"))
+
+
+def _see_off(target: Database, source: Database, left_out: Container[str]) -> None:
+    """Those whom the backup lacks count as removed. If it has their name under another id, only the id ends."""
+    removals, known = Removals(target), {uid for (uid,) in target.rows("SELECT uid FROM people")}
+    incoming = {key: uid for key, uid in source.rows("SELECT key, uid FROM people") if uid not in left_out}
+    staying = set(incoming.values())
+    for uid, key in target.rows("SELECT uid, key FROM people"):
+        if uid in staying:
+            continue
+        if key in incoming and incoming[key] not in known:
+            removals.hand_over(uid, incoming[key])
+            removals.retire(uid)
+        else:
+            removals.keep_out(uid)
+
+
+def _keep_erased(target: Database, left_out: Container[str]) -> None:
+    """The backup has brought their names back into the audit trail."""
+    if erased := {uid for (uid,) in target.rows("SELECT uid FROM removed WHERE erased")}:
+        Traces(target, erased, NameMarks(target).of_removed(erased), among=left_out).purge()
 
 
 def _add_rows(target: Database, source: Database, table: str) -> None:

@@ -118,6 +118,20 @@ class Database:
             return connection.execute(query, values).fetchall() if connection and self._formatted else []
 
     @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Every query inside sees one state of the store. Nothing inside may write."""
+        with self.using():
+            connection = self.connection()
+            if connection is None or connection.in_transaction:
+                yield
+                return
+            connection.execute("BEGIN")
+            try:
+                yield
+            finally:
+                connection.rollback()
+
+    @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One transaction, with the write lock held from its start. An inner one joins the outer."""
         with self.using():
@@ -160,7 +174,7 @@ class Database:
         return next(iter(self.rows("SELECT revision, stamp FROM revisions ORDER BY revision DESC LIMIT 1")), None)
 
     def descends_from(self, version: Version) -> bool:
-        """Whether only enrolments have happened since that version."""
+        """Whether nobody has been removed or renamed, and no calibration changed, since that version."""
         return bool(self.rows("SELECT 1 FROM revisions WHERE revision = ? AND stamp = ?", *version))
 
     def new_revision(self) -> int:
@@ -171,6 +185,10 @@ class Database:
         """Make every reader load the store anew."""
         with self.writing():
             self.write("DELETE FROM revisions WHERE revision < ?", self.new_revision())
+
+    def compact(self) -> None:
+        """secure_delete zeroes deleted rows, but not the copies that earlier page splits left in unused space."""
+        self.rows("VACUUM")
 
     def is_sound(self) -> bool:
         """A store that does not exist yet is sound."""

@@ -29,6 +29,10 @@ class Lockouts:
         rows = self._database.rows("SELECT failures, boot, uptime FROM lockouts WHERE key = ?", _key(name))
         return Failures(*rows[0]) if rows else None
 
+    def names(self) -> list[str]:
+        """Everyone who has a count."""
+        return [name for (name,) in self._database.rows("SELECT name FROM lockouts JOIN people USING (key)")]
+
     def put(self, name: str | None, failures: Failures) -> None:
         self._database.write("INSERT OR REPLACE INTO lockouts VALUES (?, ?, ?, ?)", _key(name), *failures)
 

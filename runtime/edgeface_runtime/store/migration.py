@@ -46,6 +46,7 @@ def _from_format_1(connection: sqlite3.Connection) -> None:
         connection.execute(
             "INSERT INTO calibrations VALUES (?, ?, 0, ?, ?, ?)", (scorer, f"{size} pictures", *evidence)
         )
+    connection.execute("UPDATE log SET uid = (SELECT uid FROM people WHERE key = log.key)")
     _remember_removals(connection, old["log"], keys)
 
 
@@ -99,14 +100,16 @@ def _free_name(old_name: str, taken: Container[str]) -> str:
 def _remember_removals(connection: sqlite3.Connection, log: list[Any], keys: dict[str, str]) -> None:
     """The audit trail is all that format 1 has of who was removed."""
     removed = {name: when for _, when, event, name, old_key, *_ in log if event == "removed" and old_key not in keys}
+    taken = set(keys.values())
     for name, when in removed.items():
         if names.visible(name):
-            connection.executemany("INSERT INTO removed VALUES (?, ?, NULL, ?)", removal_marks(name, when))
+            uid = os.urandom(16).hex()
+            connection.execute("INSERT INTO removed (uid, time) VALUES (?, ?)", (uid, when))
+            free = [spelling for spelling in spellings(name) if names.key(spelling) not in taken]
+            connection.executemany("INSERT INTO name_marks VALUES (?, ?, ?)", [(*names.mark(one), uid) for one in free])
 
 
-def removal_marks(name: str, when: float) -> list[tuple[bytes, bytes, float]]:
-    """Salted hashes of a name, and of the folder in which the faces of a format 1 store were saved, if that differs."""
+def spellings(name: str) -> set[str]:
+    """A name, and the folder in which a format 1 store's faces were saved under it."""
     folder = name.replace("/", "_").replace("\\", "_")
-    folder = f"_{folder}"[: names.MAX_LENGTH] if folder.startswith(".") else folder
-    salts = {spelling: os.urandom(16) for spelling in (name, folder)}
-    return [(salt, names.salted(spelling, salt), when) for spelling, salt in salts.items()]
+    return {name, f"_{folder}"[: names.MAX_LENGTH] if folder.startswith(".") else folder}

@@ -1,18 +1,15 @@
-"""People, their samples and their templates. Vectors are kept by fingerprint, so models never overwrite each other."""
+"""People, their rules and their templates. Vectors are kept by fingerprint, so models never overwrite each other."""
 
 from __future__ import annotations
 
 import json
-import os
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from msgspec import Struct
-from msgspec.structs import asdict, astuple
+from msgspec.structs import astuple
 
 from edgeface_runtime.common import names
 from edgeface_runtime.common.arrays import Array
@@ -20,40 +17,82 @@ from edgeface_runtime.common.errors import EnrolmentError, UnknownPersonError
 from edgeface_runtime.store import vectors
 from edgeface_runtime.store.audit import AuditTrail, Record
 from edgeface_runtime.store.database import Database
+from edgeface_runtime.store.name_marks import EDITIONS_A_SECOND
+from edgeface_runtime.store.samples import Sample, Samples
 
 if TYPE_CHECKING:
     from edgeface_runtime.model.stage import Stage
 
 _READ_AT_ONCE = 1000
-# A picture that comes again, under another model, is still from the camera that took it.
-_ADD_SAMPLE = """INSERT INTO samples VALUES (:person, :fingerprint, :picture, :size, :vector, :file,
-        coalesce(:camera, (SELECT max(camera) FROM samples INDEXED BY samples_by_picture
-            WHERE picture = :picture AND person = :person)),
-        :origin, :time)
-    ON CONFLICT (person, fingerprint, picture) DO UPDATE
-    SET file = coalesce(excluded.file, file), camera = coalesce(excluded.camera, camera)"""
+_HAS_FACE = "EXISTS (SELECT 1 FROM templates WHERE person = id)"
+# It rises whatever the clock says, and passes every removal. The random step keeps two copies of a store from giving
+# different changes one edition.
+_LAST_REMOVAL = "(SELECT coalesce(max(time), 0) FROM removed)"
+_NEXT_EDITION = f"max(edition, CAST(max(?, {_LAST_REMOVAL}) * {EDITIONS_A_SECOND} AS INT)) + 1 + abs(random() % 1000)"
+
+
+class Rules(NamedTuple):
+    """When, and how, a person may enter. Both days are included, and are in ISO 8601."""
+
+    badge_only: bool = False
+    suspended: bool = False
+    hours: str | None = None
+    valid_from: str | None = None
+    valid_until: str | None = None
+
+    @classmethod
+    def of(cls, *fields: Any) -> Rules:
+        badge_only, suspended, *times = fields
+        return cls(bool(badge_only), bool(suspended), *times)
+
+    @property
+    def needs_clock(self) -> bool:
+        return bool(self.hours or self.valid_from or self.valid_until)
+
+    def _in_words(self) -> tuple[str, ...]:
+        return (
+            "badge only" if self.badge_only else "needs their face",
+            "suspended" if self.suspended else "resumed",
+            self.hours or "at any hour",
+            f"from {self.valid_from}" if self.valid_from else "no first day",
+            f"until {self.valid_until}" if self.valid_until else "no last day",
+        )
+
+    def changes_from(self, earlier: Rules) -> list[str]:
+        """In words."""
+        return [new for new, old in zip(self._in_words(), earlier._in_words(), strict=True) if new != old]
+
+
+RULE_COLUMNS = ", ".join(Rules._fields)
+
+
+class Standing(NamedTuple):
+    has_face: bool
+    rules: Rules
 
 
 @dataclass(frozen=True)
 class Person:
     name: str
     samples: int
+    #: The first of `badges`.
     badge: str | None
     fingerprints: tuple[str, ...]
+    badges: tuple[str, ...]
+    badge_only: bool
+    suspended: bool
+    hours: str | None
+    valid_from: str | None
+    valid_until: str | None
 
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.badge_only, self.suspended, self.hours, self.valid_from, self.valid_until)
 
-class Sample(Struct, frozen=True):
-    #: A hash of the crop, so that enrolling a picture twice adds nothing.
-    picture: str
-    #: The picture's, as in "640x480".
-    size: str
-    vector: Array
-    #: The camera's identity, if it is known.
-    camera: str | None = None
-    #: "still", "clip" or "camera".
-    origin: str = "still"
-    #: A hash of the file that holds the picture. Unlike the crop, it is the same under every model and on every board.
-    file: str | None = None
+    @property
+    def is_stale(self) -> bool:
+        """Whether their face was enrolled only with other models."""
+        return bool(self.fingerprints) and not self.samples
 
 
 class Template(NamedTuple):
@@ -74,21 +113,51 @@ class People:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def count(self) -> int:
-        return sum(count for (count,) in self._database.rows("SELECT count(*) FROM people"))
+    def count_faces(self) -> int:
+        """How many people have a template, under any model."""
+        return sum(count for (count,) in self._database.rows("SELECT count(DISTINCT person) FROM templates"))
 
     def everyone(self, stages: Sequence[Stage] = ()) -> list[Person]:
         """With a model's stages, `samples` counts those of the one that decides."""
-        query = """SELECT name, (SELECT badge FROM badges WHERE person = id ORDER BY rowid), fingerprint, samples
-            FROM people JOIN templates ON person = id ORDER BY key"""
-        counts: dict[tuple[str, str | None], dict[str, int]] = {}
-        for name, badge, fingerprint, samples in self._database.rows(query):
-            counts.setdefault((name, badge), {})[fingerprint] = samples
+        return self._listed(stages, "1")
+
+    def get(self, name: str, stages: Sequence[Stage] = ()) -> Person:
+        with self._database.reading():
+            return self._listed(stages, "key = ?", names.key(self.stored_name(name)))[0]
+
+    def _listed(self, stages: Sequence[Stage], condition: str, *values: object) -> list[Person]:
+        rows, chosen = self._database.rows, f"JOIN people ON person = id WHERE {condition}"
+        counts: dict[int, dict[str, int]] = {}
+        badges: dict[int, list[str]] = {}
+        with self._database.reading():
+            for person, fingerprint, count in rows(f"SELECT id, fingerprint, samples FROM templates {chosen}", *values):
+                counts.setdefault(person, {})[fingerprint] = count
+            for person, badge in rows(f"SELECT id, badge FROM badges {chosen} ORDER BY badges.rowid", *values):
+                badges.setdefault(person, []).append(badge)
+            found = rows(f"SELECT id, name, {RULE_COLUMNS} FROM people WHERE {condition} ORDER BY key", *values)
         people = []
-        for (name, badge), by_fingerprint in counts.items():
-            samples = by_fingerprint.get(stages[-1].fingerprint, 0) if stages else max(by_fingerprint.values())
-            people.append(Person(name, samples, badge, tuple(by_fingerprint)))
+        for person, name, *rules in found:
+            own, held = counts.get(person, {}), tuple(badges.get(person, ()))
+            samples = own.get(stages[-1].fingerprint, 0) if stages else max(own.values(), default=0)
+            people.append(Person(name, samples, held[0] if held else None, tuple(own), held, *Rules.of(*rules)))
         return people
+
+    def standing(self, name: str) -> Standing | None:
+        """None if nobody has the name."""
+        rows = self._database.rows(f"SELECT {_HAS_FACE}, {RULE_COLUMNS} FROM people WHERE key = ?", names.key(name))
+        return Standing(bool(rows[0][0]), Rules.of(*rows[0][1:])) if rows else None
+
+    def is_faceless(self, name: str) -> bool:
+        """Whether somebody has the name, and is badge-only or has yet to be enrolled."""
+        standing = self.standing(name)
+        return standing is not None and not standing.has_face
+
+    def uid(self, name: str) -> str:
+        return str(self._database.rows("SELECT uid FROM people WHERE key = ?", names.key(self.stored_name(name)))[0][0])
+
+    def badges(self, name: str) -> list[str]:
+        query = "SELECT badge FROM badges JOIN people ON person = id WHERE key = ? ORDER BY badges.rowid"
+        return [badge for (badge,) in self._database.rows(query, names.key(name))]
 
     def find(self, name: str) -> str | None:
         """The name as it is stored, if anyone has it."""
@@ -155,41 +224,36 @@ class People:
         return [name for (name,) in self._database.rows(query, sample.picture)]
 
     def add(self, name: str, stages: Sequence[Stage], samples: Sequence[Sample], badge: str | None = None) -> int:
-        """Add samples, and renew the templates. Returns how many samples the person now has."""
-        database, key = self._database, names.key(name)
-        upsert = """INSERT INTO people (key, name, revision, added) VALUES (?, ?, ?, ?)
-            ON CONFLICT (key) DO UPDATE SET revision = excluded.revision"""
+        """Add samples, and renew the templates. Returns how many samples the person now has.
+
+        A badge that is new to them takes the place of their others.
+        """
+        database, badge = self._database, badge and names.badge_id(badge)
+        upsert = "INSERT INTO people (key, name, added) VALUES (?, ?, ?) ON CONFLICT (key) DO UPDATE SET badge_only = 0"
         with database.writing():
-            database.write(upsert, key, names.tidy(name), database.new_revision(), time.time())
-            ((person, spelled),) = database.rows("SELECT id, name FROM people WHERE key = ?", key)
-            if badge is not None:
-                self._replace_badge(person, names.badge_id(badge))
-            counts = [self._add_samples(person, stage, samples) for stage in stages]
+            database.write(upsert, names.key(name), names.tidy(name), time.time())
+            person, name = self.touch(name), self.stored_name(name)
+            if badge is not None and badge not in (replaced := self.badges(name)):
+                database.write("DELETE FROM badges WHERE person = ?", person)
+                self.give_badge(person, badge)
+                for old in replaced:
+                    AuditTrail(database).record(Record("edited", name, detail="badge removed", badge=old))
+            counts = [Samples(database).add(person, stage, samples) for stage in stages]
             self.note_scorings(stages)
-            AuditTrail(database).record(Record("enrolled", spelled))
+            AuditTrail(database).record(Record("enrolled", name, badge=badge))
         return counts[-1]
 
-    def _add_samples(self, person: int, stage: Stage, samples: Sequence[Sample]) -> int:
-        """The template is the mean of all of the person's samples."""
-        database = self._database
-        with database.writing() as connection:
-            for sample in samples:
-                owner = {"person": person, "fingerprint": stage.fingerprint, "time": time.time()}
-                vector = {"vector": vectors.encode(sample.vector[stage.columns])}
-                connection.execute(_ADD_SAMPLE, asdict(sample) | owner | vector)
-            query = "SELECT vector FROM samples WHERE person = ? AND fingerprint = ?"
-            blobs = [blob for (blob,) in database.rows(query, person, stage.fingerprint)]
-            mean = vectors.encode(vectors.decode(database, blobs, stage.size).mean(axis=0))
-            database.write(
-                "INSERT OR REPLACE INTO templates VALUES (?, ?, ?, ?)", person, stage.fingerprint, len(blobs), mean
-            )
-        return len(blobs)
+    def touch(self, name: str) -> int:
+        """Mark a person as changed, for this store's readers and for a roster. Returns their row."""
+        database, key = self._database, names.key(self.stored_name(name))
+        with database.writing():
+            update = f"UPDATE people SET revision = ?, edition = {_NEXT_EDITION} WHERE key = ?"
+            database.write(update, database.new_revision(), time.time(), key)
+            return int(database.rows("SELECT id FROM people WHERE key = ?", key)[0][0])
 
-    def _replace_badge(self, person: int, badge: str) -> None:
-        query = "SELECT name FROM badges JOIN people ON person = id WHERE badge = ? AND id != ?"
-        if holders := self._database.rows(query, badge, person):
-            raise EnrolmentError(f"that badge already belongs to {holders[0][0]!r}")
-        self._database.write("DELETE FROM badges WHERE person = ?", person)
+    def give_badge(self, person: int, badge: str) -> None:
+        if holders := self._database.rows("SELECT name FROM badges JOIN people ON person = id WHERE badge = ?", badge):
+            raise EnrolmentError(f"the badge {badge!r} already belongs to {holders[0][0]!r}")
         self._database.write("INSERT INTO badges VALUES (?, ?)", badge, person)
 
     def note_scorings(self, stages: Sequence[Stage]) -> None:
@@ -198,8 +262,3 @@ class People:
             for stage in stages:
                 terms = json.dumps([astuple(term) for term in stage.scoring.terms])
                 self._database.write("INSERT OR REPLACE INTO scorings VALUES (?, ?)", stage.fingerprint, terms)
-
-    def note_pictures(self, name: str, folder: Path) -> None:
-        """Keep where a person's pictures lie, so that a removal can say so."""
-        query = "INSERT OR IGNORE INTO saved_faces SELECT id, ? FROM people WHERE key = ?"
-        self._database.write(query, os.fsencode(folder.resolve()), names.key(name))

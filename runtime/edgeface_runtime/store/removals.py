@@ -5,19 +5,22 @@ from __future__ import annotations
 import json
 import logging
 import math
-import os
 import time
+from collections.abc import Iterable
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import NamedTuple
 
-from edgeface_runtime.common import names
 from edgeface_runtime.common.errors import StoreError
 from edgeface_runtime.model.scoring import Scoring, Term
-from edgeface_runtime.store import vectors
-from edgeface_runtime.store.audit import AuditTrail, Record
+from edgeface_runtime.store import copies, erasure, vectors
+from edgeface_runtime.store.audit import BADGE_SEPARATOR, AuditTrail, Record
 from edgeface_runtime.store.database import Database
-from edgeface_runtime.store.migration import removal_marks
+from edgeface_runtime.store.migration import spellings
+from edgeface_runtime.store.name_marks import NameMarks
 from edgeface_runtime.store.people import People
+from edgeface_runtime.store.pictures import Pictures
+from edgeface_runtime.store.roster import Roster
 
 log = logging.getLogger("edgeface")
 #: A score is kept by those who had the removed person among this many nearest impostors. The nearest alone is not
@@ -38,73 +41,108 @@ class KeptScore(NamedTuple):
 class Removed(NamedTuple):
     name: str
     #: Folders with their pictures, and backups with their vectors, that are still there.
-    folders: list[str]
-    backups: list[str]
+    folders: list[Path]
+    backups: list[Path]
     kept_scores: list[KeptScore]
+    #: What an erasure has cleared besides the store.
+    cleared: list[Path]
 
 
 class Removals:
     def __init__(self, database: Database) -> None:
         self._database, self._people = database, People(database)
 
-    def remove(self, name: str) -> Removed:
-        """Erase a person's vectors under every fingerprint."""
-        database, key = self._database, names.key(name)
-        self._people.stored_name(name)  # An unknown name must not create a store.
+    def remove(self, name: str, erase: bool = False) -> Removed:
+        """Delete a person's vectors under every fingerprint. Somebody who was removed before can still be erased."""
+        database = self._database
+        if not (erase and self.was_removed(name)):
+            self._people.stored_name(name)  # An unknown name must not create a store.
         with database.writing():
-            name = self._people.stored_name(name)
-            ((person,),) = database.rows("SELECT id FROM people WHERE key = ?", key)
-            folders = self._paths("SELECT folder FROM saved_faces WHERE person = ?", person)
-            kept_scores = self.keep_out(person)
-            AuditTrail(database).record(Record("removed", name))
-            database.write("DELETE FROM people WHERE id = ?", person)
-            database.write("DELETE FROM lockouts WHERE key = ?", key)
-            database.invalidate()
-        try:  # secure_delete zeroes the rows, but not copies that earlier page splits left in unused space.
-            database.rows("VACUUM")
-        except StoreError as error:
-            log.warning("%s is removed, but the file could not be rewritten to erase every trace: %s", name, error)
-        backups = [path for path in self._paths("SELECT path FROM copies ORDER BY time") if _holds(path, name)]
-        return Removed(name, folders, backups, kept_scores)
+            removed = self._remove(name) if self._people.find(name) or not erase else Removed(name, [], [], [], [])
+            if erase:
+                erased = erasure.erase(database, self._removed_as(name), [removed.name])
+                removed = removed._replace(folders=erased.folders, backups=erased.backups, cleared=erased.cleared)
+        self.compact()
+        if erase:
+            return removed
+        return removed._replace(backups=[path for path in copies.noted(database) if _holds(path, name)])
 
-    def _paths(self, query: str, *values: object) -> list[str]:
-        return [os.fsdecode(path) for (path,) in self._database.rows(query, *values) if os.path.exists(path)]
+    def _remove(self, name: str) -> Removed:
+        name, uid = self._people.stored_name(name), self._people.uid(name)
+        if self._database.rows("SELECT 1 FROM replica WHERE uid = ?", uid):
+            Roster(self._database).require_editable()
+        kept_scores = self.keep_out(uid)
+        self.delete(uid)
+        return Removed(name, Pictures(self._database).folders(uid), [], kept_scores, [])
+
+    def delete(self, uid: str, detail: str | None = None) -> None:
+        """If the store has them. This alone does not keep them out."""
+        database = self._database
+        with database.writing():
+            for name, key in database.rows("SELECT name, key FROM people WHERE uid = ?", uid):
+                badges = BADGE_SEPARATOR.join(self._people.badges(name)) or None
+                AuditTrail(database).record(Record("removed", name, detail=detail, badge=badges))
+                database.write("DELETE FROM people WHERE uid = ?", uid)
+                database.write("DELETE FROM lockouts WHERE key = ?", key)
+                database.invalidate()
+            database.write("DELETE FROM impostor_scores WHERE uid = ?", uid)
+
+    def compact(self) -> None:
+        try:
+            self._database.compact()
+        except StoreError as error:
+            log.warning("the removal stands, but the file could not be rewritten to erase every trace: %s", error)
+
+    def _removed_as(self, name: str) -> set[str]:
+        """The ids of those who had this name."""
+        return {mark.uid for mark in NameMarks(self._database).of_removed() if mark.fits(name)}
 
     def was_removed(self, name: str) -> bool:
         """And not enrolled again since."""
-        if self._people.find(name):
-            return False
-        marks = self._database.rows("SELECT salt, hash FROM removed")
-        return any(names.salted(name, salt) == digest for salt, digest in marks)
+        return bool(self.among([name]))
+
+    def among(self, candidates: Iterable[str]) -> list[str]:
+        """Those of these names that `was_removed`."""
+        absent = [name for name in candidates if not self._people.find(name)]
+        marks = NameMarks(self._database).of_removed() if absent else []
+        return [name for name in absent if any(mark.fits(name) for mark in marks)]
 
     def impostor_scores(self, fingerprint: str) -> dict[str, list[float]]:
         """By person's key, what removed people scored against them."""
-        query = "SELECT key, score FROM impostor_scores JOIN people ON person = id WHERE fingerprint = ?"
+        query = "SELECT key, score FROM impostor_scores JOIN people USING (uid) WHERE fingerprint = ?"
         scores: dict[str, list[float]] = {}
         for key, score in self._database.rows(query, fingerprint):
             scores.setdefault(key, []).append(score)
         return scores
 
-    def keep_out(self, person: int) -> list[KeptScore]:
+    def retire(self, uid: str) -> None:
+        """Nobody will have this id again."""
+        self._database.write("INSERT OR IGNORE INTO removed (uid, time) VALUES (?, ?)", uid, time.time())
+
+    def hand_over(self, old_uid: str, new_uid: str) -> None:
+        """What this store knows of a person goes with them to their new id."""
+        for table in ("impostor_scores", "pictures", "name_marks"):
+            self._database.write(f"UPDATE OR IGNORE {table} SET uid = ? WHERE uid = ?", new_uid, old_uid)
+
+    def keep_out(self, uid: str) -> list[KeptScore]:
         """Remember of a person who is about to go what it takes to keep them out: a hash of the name, and a few scores.
 
         Whoever had them among their nearest impostors keeps that one score, so their threshold does not fall.
         Nobody else keeps theirs, since scores against many templates would add up to the removed one.
         """
-        database = self._database
+        database, marks = self._database, NameMarks(self._database)
         with database.writing():
-            ((name, uid),) = database.rows("SELECT name, uid FROM people WHERE id = ?", person)
-            for mark in removal_marks(name, time.time()):
-                database.write("INSERT INTO removed (salt, hash, time, uid) VALUES (?, ?, ?, ?)", *mark, uid)
+            ((person, name),) = database.rows("SELECT id, name FROM people WHERE uid = ?", uid)
+            self.retire(uid)
+            marks.release(uid, [other for (other,) in database.rows("SELECT name FROM people")])
+            marks.add(uid, [one for one in spellings(name) if self._people.find(one) in (None, name)])
             fingerprints = database.rows("SELECT fingerprint FROM templates WHERE person = ?", person)
-            return [kept for (fingerprint,) in fingerprints for kept in self._keep_scores(person, fingerprint)]
+            return [kept for (fingerprint,) in fingerprints for kept in self._keep_scores(uid, fingerprint)]
 
-    def _keep_scores(self, person: int, fingerprint: str) -> list[KeptScore]:
+    def _keep_scores(self, uid: str, fingerprint: str) -> list[KeptScore]:
         database = self._database
-        query = (
-            "SELECT id, name, vector FROM templates JOIN people ON person = id WHERE fingerprint = ? ORDER BY id != ?"
-        )
-        rows = database.rows(query, fingerprint, person)
+        query = "SELECT uid, name, vector FROM templates JOIN people ON person = id WHERE fingerprint = ?"
+        rows = sorted(database.rows(query, fingerprint), key=lambda row: row[0] != uid)
         blobs = [blob for _, _, blob in rows]
         try:
             scoring = self._scoring(fingerprint, len(blobs[0]) // vectors.FLOAT.itemsize)
@@ -118,7 +156,8 @@ class Removals:
         for row in scoring.outscored_by_few(staying, scores, _NEAREST).tolist():
             other, name, _ = rows[1 + row]
             rounded = math.ceil(float(scores[row]) * _PRECISION) / _PRECISION
-            database.write("INSERT OR IGNORE INTO impostor_scores VALUES (?, ?, ?)", other, fingerprint, rounded)
+            insert = "INSERT OR REPLACE INTO impostor_scores VALUES (?, ?, ?, ?)"
+            database.write(insert, other, fingerprint, rounded, uid)
             kept.append(KeptScore(name, fingerprint, rounded))
         return kept
 
@@ -129,7 +168,7 @@ class Removals:
         return Scoring(tuple(Term(*term) for term in terms))
 
 
-def _holds(backup: str, name: str) -> bool:
+def _holds(backup: Path, name: str) -> bool:
     with suppress(StoreError), closing(Database(backup, read_only=True)) as copy:
         return People(copy).find(name) is not None
     return False

@@ -7,20 +7,18 @@ _PERSON = "person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE"
 #: Who may enter. A restore replaces these tables, in this order.
 PEOPLE = {
     # `uid` stays the same through renames, backups and copies. `revision` is the last that changed the person.
+    # `edition` rises with each change too, and unlike a revision it means the same in every store of a roster.
     "people": """id INTEGER PRIMARY KEY, uid TEXT NOT NULL UNIQUE DEFAULT (lower(hex(randomblob(16)))),
-        key TEXT NOT NULL UNIQUE, name TEXT NOT NULL, revision INTEGER NOT NULL DEFAULT 0, added REAL, consented REAL,
+        key TEXT NOT NULL UNIQUE, name TEXT NOT NULL, revision INTEGER NOT NULL DEFAULT 0,
+        edition INTEGER NOT NULL DEFAULT 0, added REAL, consented REAL,
         badge_only INTEGER NOT NULL DEFAULT 0, suspended INTEGER NOT NULL DEFAULT 0,
-        hours TEXT, first_day TEXT, last_day TEXT""",
+        hours TEXT, valid_from TEXT, valid_until TEXT""",
     "badges": f"badge TEXT NOT NULL UNIQUE, {_PERSON}",
     # `picture` is a hash of the crop and `file` of the file. `camera` is NULL unless the camera was known.
     "samples": f"""{_PERSON}, fingerprint TEXT NOT NULL, picture TEXT NOT NULL, size TEXT NOT NULL,
         vector BLOB NOT NULL, file TEXT, camera TEXT, origin TEXT, time REAL, UNIQUE (person, fingerprint, picture)""",
     "templates": f"""{_PERSON}, fingerprint TEXT NOT NULL, samples INTEGER NOT NULL, vector BLOB NOT NULL,
         UNIQUE (person, fingerprint)""",
-    # What a person's nearest impostor scored before being removed.
-    "impostor_scores": f"""{_PERSON}, fingerprint TEXT NOT NULL, score REAL NOT NULL,
-        UNIQUE (person, fingerprint, score)""",
-    "saved_faces": f"{_PERSON}, folder TEXT NOT NULL, UNIQUE (person, folder)",
 }
 #: What this door has seen and measured. A restore only adds to these tables.
 DOOR = {
@@ -29,7 +27,15 @@ DOOR = {
     # A reader that finds its own revision and stamp here needs only the later changes.
     "revisions": "revision INTEGER PRIMARY KEY AUTOINCREMENT, stamp INTEGER NOT NULL DEFAULT (random())",
     "scorings": "fingerprint TEXT PRIMARY KEY, terms TEXT NOT NULL",
-    "removed": "salt BLOB PRIMARY KEY, hash BLOB NOT NULL, uid TEXT, time REAL NOT NULL",
+    "removed": "uid TEXT PRIMARY KEY, time REAL NOT NULL, erased INTEGER NOT NULL DEFAULT 0",
+    "name_marks": "salt BLOB PRIMARY KEY, hash BLOB NOT NULL, uid TEXT NOT NULL",
+    # What a person's nearest impostor scored before being `removed`.
+    "impostor_scores": """uid TEXT NOT NULL, fingerprint TEXT NOT NULL, score REAL NOT NULL, removed TEXT NOT NULL,
+        UNIQUE (uid, fingerprint, removed)""",
+    # A file that edgeface `saved`, or else a folder that it imported.
+    "pictures": "uid TEXT NOT NULL, path BLOB NOT NULL, saved INTEGER NOT NULL, PRIMARY KEY (uid, path)",
+    # On a follower, each entry of the roster as its source sealed it.
+    "replica": "uid TEXT NOT NULL UNIQUE, edition INTEGER NOT NULL, sealed BLOB",
     "copies": "path TEXT PRIMARY KEY, time REAL NOT NULL",
     "calibrations": """scorer TEXT NOT NULL, camera TEXT NOT NULL, named INTEGER NOT NULL, people INTEGER NOT NULL,
         mean REAL NOT NULL, deviation REAL NOT NULL, PRIMARY KEY (scorer, camera, named)""",
@@ -43,6 +49,10 @@ _INDEXES = {
     "people_by_revision": "people (revision)",
     "badges_by_person": "badges (person)",
     "samples_by_picture": "samples (picture)",
+    "removed_by_time": "removed (time)",
+    "name_marks_by_uid": "name_marks (uid)",
+    "impostor_scores_by_removed": "impostor_scores (removed)",
+    "pictures_by_path": "pictures (path)",
     "log_by_kind": "log (event, reason, source)",
 }
 #: Makes whatever is missing, so a migration ends with it too.

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING
 
 from edgeface_runtime.common.errors import StoreError
 from edgeface_runtime.common.files import PathLike
@@ -12,9 +14,16 @@ from edgeface_runtime.store.audit import AuditTrail
 from edgeface_runtime.store.backup import Restored, backup, restore
 from edgeface_runtime.store.calibrations import Calibrations
 from edgeface_runtime.store.database import Database, Version
+from edgeface_runtime.store.edits import Edits
 from edgeface_runtime.store.lockouts import Lockouts
 from edgeface_runtime.store.people import People
+from edgeface_runtime.store.pictures import Pictures
 from edgeface_runtime.store.removals import Removals
+from edgeface_runtime.store.roster import Roster
+from edgeface_runtime.store.samples import Samples
+
+if TYPE_CHECKING:
+    from edgeface_runtime.store.replica import Replica
 
 
 class Store:
@@ -27,7 +36,11 @@ class Store:
         self.lock = database.lock
         # Who may enter.
         self.people = People(database)
+        self.samples = Samples(database)
+        self.edits = Edits(database)
         self.removals = Removals(database)
+        self.pictures = Pictures(database)
+        self.roster = Roster(database)
         # The door's own state.
         self.audit = AuditTrail(database)
         self.lockouts = Lockouts(database)
@@ -46,12 +59,24 @@ class Store:
         """Everything inside happens, or nothing does, and no other process writes meanwhile."""
         return self._database.writing()
 
+    @contextmanager
+    def editing(self) -> Iterator[None]:
+        """A transaction that changes people, which a roster's follower refuses."""
+        with self._database.writing():
+            self.roster.require_editable()
+            yield
+
+    def replica(self) -> Replica:
+        from edgeface_runtime.store.replica import Replica  # Most commands have no use for it.
+
+        return Replica(self._database)
+
     def version(self) -> Version | None:
         """Changes with everything that decisions depend on. None while there is no store."""
         return self._database.version()
 
     def descends_from(self, version: Version) -> bool:
-        """Whether only enrolments have happened since that version."""
+        """Whether nobody has been removed or renamed, and no calibration changed, since that version."""
         return self._database.descends_from(version)
 
     def require_file(self) -> None:

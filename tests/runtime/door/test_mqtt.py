@@ -51,7 +51,7 @@ def test_tls_discovery_a_will_and_a_broker_restart(config, camera, tmp_path):
                 running.process.kill()
                 wait_for(lambda: dict(messages)[STATUS] == "offline")
         with subscribed(broker.port, public) as messages:
-            retained = wait_for(lambda: len(messages) == 4 and dict(messages))
+            retained = wait_for(lambda: len(messages) == 5 and dict(messages))
     entity, sensor = (
         json.loads(retained[f"homeassistant/{kind}/edgeface_front/config"]) for kind in ("event", "binary_sensor")
     )

@@ -10,7 +10,7 @@ import pytest
 import edgeface
 from edgeface_runtime.matching.probe import Probe
 from edgeface_runtime.media.images import read_image
-from edgeface_runtime.store.people import Sample
+from edgeface_runtime.store.samples import Sample
 from tests.models import judging_any_face, rewritten
 from tests.scenes import masked, placed, standing
 from tests.shared import SFACE, write_clip

@@ -16,7 +16,7 @@ from edgeface_runtime.matching.probe import Probe
 from edgeface_runtime.media.images import read_image
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.store.database import Database
-from edgeface_runtime.store.people import Sample
+from edgeface_runtime.store.samples import Sample
 from tests.scenes import placed
 from tests.stores import enrol_all
 

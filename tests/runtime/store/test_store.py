@@ -14,12 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import edgeface
-from edgeface_runtime.access import lockout
 from edgeface_runtime.access.lockout import Lockout
 from edgeface_runtime.common import names
 from edgeface_runtime.matching.gallery import Gallery
 from edgeface_runtime.store import audit
-from edgeface_runtime.store.people import Sample
+from edgeface_runtime.store.samples import Sample
 from edgeface_runtime.store.store import Store
 from tests.stores import query
 
@@ -175,7 +174,7 @@ def test_store_and_gallery_follow_a_plain_dictionary(empty_door, store, steps):
 
 def test_lockout_doubles_survives_a_reboot_and_ends_after_a_quiet_hour(store, monkeypatch):
     clock = ["boot", 5000.0]
-    monkeypatch.setattr(lockout, "now", lambda: tuple(clock))
+    monkeypatch.setattr("edgeface_runtime.common.clock.uptime", lambda: tuple(clock))
     with closing(Store(store)) as opened:
         ada, waits = Lockout(opened, "ada"), []
         for _ in range(11):

@@ -21,12 +21,16 @@ class Brake:
         self._held: queue.Queue[tuple[Request[Claim], dict[str, Any]]] = queue.Queue(_MOST_HELD)
         self._thread = threading.Thread(target=self._release, name="brake", daemon=True)
 
-    def is_flood(self) -> bool:
-        """Count one more refusal."""
+    @property
+    def is_engaged(self) -> bool:
         now = time.monotonic()
         self._allowance = min(_BURST, self._allowance + now - self._updated)
         self._updated = now
-        if self._allowance < 1:
+        return self._allowance < 1
+
+    def is_flood(self) -> bool:
+        """Count one more refusal."""
+        if self.is_engaged:
             return True
         self._allowance -= 1
         return False

@@ -10,4 +10,5 @@ def extra(module: str, section: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError:
-        raise ConfigError(f'[{section}] needs {module}; in the edgeface checkout, run: pip install ".[door]"') from None
+        remedy = 'in the edgeface checkout, run: pip install ".[door]"'
+        raise ConfigError(f"[{section}] needs {module.partition('.')[0]}; {remedy}") from None

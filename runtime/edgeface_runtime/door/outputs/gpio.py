@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import threading
+import time
 
 from edgeface_runtime.common.validation import require
 from edgeface_runtime.door import events
@@ -98,18 +100,26 @@ class Relay(Output):
 
     def __init__(self, config: RelayConfig) -> None:
         self._pulser = _Pulser(open_pin(config.pin, config.active_high, "relay.pin"), config.seconds)
+        self._seconds = config.seconds
+        #: No fault of the camera or the store cuts short the pulse of somebody who is leaving.
+        self._exit_ends = -math.inf
 
     def wants(self, event: Event) -> bool:
-        return isinstance(event, (events.Accepted, events.Failed, events.CameraLost, events.Stopped))
+        return isinstance(event, (events.Accepted, events.Exit, events.Failed, events.CameraLost, events.Stopped))
 
     def handle(self, event: Event) -> None:
-        if isinstance(event, events.Accepted):
+        if isinstance(event, events.Exit):
+            self._exit_ends = time.monotonic() + self._seconds
+        if isinstance(event, (events.Accepted, events.Exit)):
             self._pulser.pulse()
+        elif isinstance(event, events.Stopped):
+            self._pulser.end()
         else:  # In case a pulse was still queued when `secure` ran.
             self.secure()
 
     def secure(self) -> None:
-        self._pulser.end()
+        if time.monotonic() >= self._exit_ends:
+            self._pulser.end()
 
     def close(self) -> None:
         self._pulser.close()

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
+from typing import Any
 
 from edgeface_runtime.common.errors import describe
 from edgeface_runtime.door.events import Event
@@ -78,6 +79,9 @@ class Outputs:
     @property
     def parting_seconds(self) -> float:
         return sum(mailbox.output.parting_seconds for mailbox in self._mailboxes)
+
+    def status(self) -> dict[str, Any]:
+        return {key: value for mailbox in self._mailboxes for key, value in mailbox.output.status().items()}
 
     def publish(self, event: Event) -> None:
         for mailbox in self._mailboxes:

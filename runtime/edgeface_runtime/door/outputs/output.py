@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from edgeface_runtime.common.validation import Checked
 from edgeface_runtime.door.events import Event
@@ -28,6 +29,10 @@ class Output(ABC):
     @abstractmethod
     def handle(self, event: Event) -> None:
         """Called on the output's own thread, so it may take its time."""
+
+    def status(self) -> dict[str, Any]:
+        """What it adds to `edgeface status`. Any thread may call it."""
+        return {}
 
     def secure(self) -> None:  # noqa: B027
         """Called from the door's thread on an error or a stop. Must not block."""

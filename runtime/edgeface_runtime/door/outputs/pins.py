@@ -1,12 +1,13 @@
-"""Output pins, through the kernel's GPIO library. A pin is at its inactive level from the moment it is claimed."""
+"""Pins, through the kernel's GPIO library. An output is at its inactive level from the moment it is claimed."""
 
 from __future__ import annotations
 
 import glob
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from edgeface_runtime.common.errors import ConfigError
 from edgeface_runtime.common.validation import Text, require
@@ -14,6 +15,7 @@ from edgeface_runtime.door.outputs.extras import extra
 
 #: A Pi's BCM number, or on any board the name of a line, as `gpioinfo` lists it.
 PinId = int | Text
+Opened = TypeVar("Opened")
 #: The chips behind a Pi's header. Their numbers under /dev change from kernel to kernel.
 _PI_CHIPS = ("pinctrl-rp1", "pinctrl-bcm2711", "pinctrl-bcm2835")
 
@@ -60,6 +62,41 @@ class _MockPin(Pin):
         self._device.close()
 
 
+class InputPin(ABC):
+    """It is pulled up, for a switch to ground."""
+
+    @abstractmethod
+    def is_high(self) -> bool: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class _KernelInput(InputPin):
+    def __init__(self, gpiod: Any, pin: PinId) -> None:
+        path, self._offset = _find_line(gpiod, pin)
+        self._high = gpiod.line.Value.ACTIVE
+        settings = gpiod.LineSettings(direction=gpiod.line.Direction.INPUT, bias=gpiod.line.Bias.PULL_UP)
+        self._request = gpiod.request_lines(path, config={self._offset: settings}, consumer="edgeface")
+
+    def is_high(self) -> bool:
+        return bool(self._request.get_value(self._offset) == self._high)
+
+    def close(self) -> None:
+        self._request.release()
+
+
+class _MockInput(InputPin):
+    def __init__(self, gpiozero: Any, pin: PinId) -> None:
+        self._device = gpiozero.InputDevice(pin, pull_up=True)
+
+    def is_high(self) -> bool:
+        return not self._device.is_active
+
+    def close(self) -> None:
+        self._device.close()
+
+
 def _find_line(gpiod: Any, pin: PinId) -> tuple[str, int]:
     """The chip's path and the line's offset."""
     labels, refusals = [], []
@@ -85,14 +122,22 @@ def _find_line(gpiod: Any, pin: PinId) -> tuple[str, int]:
 
 def open_pin(pin: PinId, active_high: bool, key: str) -> Pin:
     """`key` is the pin's place in door.toml."""
+    return _claim(_KernelPin, _MockPin, key, pin, active_high)
+
+
+def open_input(pin: PinId, key: str) -> InputPin:
+    return _claim(_KernelInput, _MockInput, key, pin)
+
+
+def _claim(real: Callable[..., Opened], stand_in: Callable[..., Opened], key: str, pin: PinId, *rest: bool) -> Opened:
     mock = os.environ.get("GPIOZERO_PIN_FACTORY", "").lower() == "mock"
     library = extra("gpiozero" if mock else "gpiod", key.partition(".")[0])
     try:
-        return (_MockPin if mock else _KernelPin)(library, pin, active_high)
+        return (stand_in if mock else real)(library, pin, *rest)
     except PermissionError as error:
         cause = f"{error}; this user must be in the gpio group"
     except OSError as error:
         cause = f"{error}; a running door or another program may hold it"
     except Exception as error:  # Each library has its own.
         cause = str(error)
-    raise ConfigError(f"{key}: cannot drive GPIO {pin} ({cause})")
+    raise ConfigError(f"{key}: cannot use GPIO {pin} ({cause})")
