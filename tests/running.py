@@ -9,7 +9,7 @@ import sys
 from edgeface_runtime.common.sockets import short_address
 from tests.servers import wait_for
 
-_WITH_LOGGED_PINS = """
+WITH_LOGGED_PINS = """
 import os, sys
 from gpiozero.pins.mock import MockPin
 from edgeface.cli import main
@@ -35,7 +35,7 @@ def ask(path, request):
 
 
 class RunningDoor:
-    def __init__(self, config, *arguments, env=(), command="serve", script=_WITH_LOGGED_PINS):
+    def __init__(self, config, *arguments, env=(), command="serve", script=WITH_LOGGED_PINS):
         self.folder = config.parent
         self.claims = self.folder / "people.db.claims"
         (self.folder / "pins").touch()

@@ -6,13 +6,14 @@ import ssl
 import subprocess
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
+import paho.mqtt.client as paho
 
 
 def free_port():
@@ -131,6 +132,25 @@ def mosquitto(folder, extra=""):
     user = "user root\n" if os.geteuid() == 0 else ""  # Or it drops to a user who cannot read the test's files.
     config.write_text(f"{user}listener {port} 127.0.0.1\nallow_anonymous true\n{extra}")
     return Daemon([MOSQUITTO, "-c", config], port)
+
+
+@contextmanager
+def subscribed(port, ca_file=None):
+    messages, client = [], paho.Client(paho.CallbackAPIVersion.VERSION2)
+    if ca_file:
+        client.tls_set(ca_file)
+    client.on_connect = lambda *_: client.subscribe("#")
+    client.on_message = lambda _, __, message: messages.append((message.topic, message.payload.decode()))
+    client.connect("localhost", port)
+    client.loop_start()
+    try:
+        yield messages
+    finally:
+        client.loop_stop()
+
+
+def section(broker, extra="tls = false"):
+    return f'[mqtt]\nhost = "localhost"\nport = {broker.port}\n{extra}\n'
 
 
 def certificate(folder, names="DNS:localhost"):

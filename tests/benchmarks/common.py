@@ -29,7 +29,7 @@ def add_strangers(door, count, samples=1):
     with door.store.transaction():
         for number in range(count):
             vectors = rng.normal(0, 0.06, (samples, door.model.size))
-            made = [Sample(str(i), "640x480", vector) for i, vector in enumerate(vectors)]
+            made = [Sample(f"{number}/{i}", "640x480", vector) for i, vector in enumerate(vectors)]
             door.store.people.add(f"person {number}", door.model.stages, made, None)
 
 

@@ -28,7 +28,10 @@ def _decide(matcher: Matcher, name: str | None, face: Face | None, camera: str |
     if fault := _fault_of(face):
         return Decision.unusable(matcher.claim(name), fault)
     assert face
-    decision = matcher.decide(Probe(matcher.model, face), name, camera)
+    with matcher.store.lock:
+        decision = matcher.decide(Probe(matcher.model, face), name, camera)
+        if decision.name and matcher.gallery.is_unrestricted(decision.name):
+            return decision
     return rules.enforce(matcher.store, decision, name and decision.name)
 
 

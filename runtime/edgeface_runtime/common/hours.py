@@ -36,7 +36,7 @@ def parse(text: str) -> Hours:
     """An opening that crosses midnight belongs to the day on which it starts."""
     plain = _DASH.sub("-", names.fold(text.replace("\n", ";")))
     try:
-        parts = [_part(part.strip()) for part in plain.split(";") if part.strip()]
+        parts = [_part(part.strip()) for part in plain.split(";") if _words(part)]
     except ValueError as error:
         raise EdgefaceError(f"the hours {text!r} cannot be read: {error}; {_EXAMPLE}") from None
     if not parts:

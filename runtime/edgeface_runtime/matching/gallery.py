@@ -16,7 +16,7 @@ from edgeface_runtime.matching.thresholds import CameraThresholds
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.model.stage import Stage
 from edgeface_runtime.store.database import Version
-from edgeface_runtime.store.people import Person, TemplateBatch
+from edgeface_runtime.store.people import Person, Rules, TemplateBatch
 from edgeface_runtime.store.store import Store
 
 log = logging.getLogger("edgeface")
@@ -46,6 +46,7 @@ class Gallery:
         self._rows: dict[str, int] = {}
         self._removed_impostors: dict[str, list[float]] = {}
         self._impostors: dict[int, Neighbour] = {}
+        self._unrestricted: dict[str, bool] = {}
 
     def __len__(self) -> int:
         return len(self.names)
@@ -57,7 +58,7 @@ class Gallery:
             return
         known, self._version = self._version, None  # If reading fails, the next call starts afresh.
         if known and self._store.descends_from(known):
-            self._impostors = {}
+            self._impostors, self._unrestricted = {}, {}
             self._read_templates(after=known[0])
         else:
             self._clear()
@@ -105,6 +106,14 @@ class Gallery:
         if not self.templates[row].any():
             raise StoreError(f"the template of {name!r} is damaged; remove that person and enrol them again")
         return row
+
+    def is_unrestricted(self, name: str) -> bool:
+        """Whether no rule could refuse this person. It spares most stills two queries."""
+        if name not in self._unrestricted:
+            standing, roster = self._store.people.standing(name), self._store.roster.state()
+            has_no_rules = standing is not None and standing.rules == Rules()
+            self._unrestricted[name] = has_no_rules and not (roster and roster.max_age_hours)
+        return self._unrestricted[name]
 
     def require_people(self) -> None:
         if not self.names:

@@ -28,6 +28,8 @@ log = logging.getLogger("edgeface")
 _NEAREST = 3
 #: Kept scores are rounded up to one part in this many.
 _PRECISION = 1000
+#: Rewriting the file shuts its readers out. Above so many bytes, a roster's source gets time to publish first.
+_SLOW_TO_REWRITE, _PUBLISHING_SECONDS = 20_000_000, 0.4
 
 
 class KeptScore(NamedTuple):
@@ -62,6 +64,8 @@ class Removals:
             if erase:
                 erased = erasure.erase(database, self._removed_as(name), [removed.name])
                 removed = removed._replace(folders=erased.folders, backups=erased.backups, cleared=erased.cleared)
+        if Roster(database).role() == "source" and database.path.stat().st_size > _SLOW_TO_REWRITE:
+            time.sleep(_PUBLISHING_SECONDS)
         self.compact()
         if erase:
             return removed

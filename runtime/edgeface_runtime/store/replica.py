@@ -77,6 +77,7 @@ class Replica:
         database, roster = self._database, Roster(self._database)
         with database.writing():
             old = roster.state()
+            database.new_revision()  # The part may bring a rule.
             if wanted and old and (old.role, old.key_id) == (wanted.role, wanted.key_id):
                 roster.put(replace(wanted, source=wanted.source or old.source, confirmed=old.confirmed))
                 return

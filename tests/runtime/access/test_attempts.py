@@ -28,10 +28,15 @@ TURN = [0, 0.01, 0.02, 0.03, 0.08, 0.16, 0.24, 0.3, 0.32, 0.22, 0.1, 0.04]
 
 @pytest.fixture
 def play(door, face, stranger, monkeypatch):
-    """Shows an attempt real faces with scripted poses. Returns its decision and how often it judged a face."""
+    """Shows an attempt real faces with scripted poses. Returns its decision, its trials and its failed rechecks."""
     found = {"owner": door.detector.nearest(placed(face)), "stranger": door.detector.nearest(placed(stranger))}
-    judged, decide = set(), door.matcher.decide
-    monkeypatch.setattr(door.matcher, "decide", lambda probe, *rest: judged.add(probe) or decide(probe, *rest))
+    compared, decide = {}, door.matcher.decide
+
+    def counted(probe, *rest):
+        compared[probe] = decide(probe, *rest)
+        return compared[probe]
+
+    monkeypatch.setattr(door.matcher, "decide", counted)
 
     def posed(who, yaw, squeeze):
         one = copy.copy(found[who])
@@ -39,13 +44,17 @@ def play(door, face, stranger, monkeypatch):
         return one
 
     def run(script, liveness=True, nearest=True, squeeze=0.0):
-        judged.clear()
+        compared.clear()
         door.store.lockouts.unlock(None)
         tracker = SimpleNamespace(is_nearest=lambda face: nearest)
         attempt = Attempt(door.matcher, door.store, tracker, "ada", Occasion("clip"), AttemptOptions(liveness))
         for step, (who, yaw, track) in enumerate(script):
             attempt.observe(Sighting(who and posed(who, yaw, squeeze), track, step / 10))
-        return attempt.finish(), len(judged)
+        decision = attempt.finish()
+        trials = [
+            probe for probe in compared if len(probe.vectors(door.model.cheapest)) > 1
+        ]  # A recheck has one frame.
+        return decision, len(trials), sum(not made for probe, made in compared.items() if probe not in trials)
 
     return run
 
@@ -63,11 +72,11 @@ def test_only_the_recognised_faces_own_turn_counts(play):
     assert not play(doing("owner", TURN[:9]) + doing("stranger", [0] * 8))[0]
     assert not play(still + doing("owner", [0.3] * 8) + still)[0]
     assert not play(doing("owner", TURN), nearest=False)[0]
-    assert not play(doing("owner", TURN), squeeze=1.5)[0]
+    assert not play(doing("owner", TURN), squeeze=1.0)[0]
 
 
 def test_standing_longer_gives_a_stranger_no_more_trials(play):
-    decision, trials = play(doing("stranger", [0] * 60) + doing("owner", [0] * 9), liveness=False)
+    decision, trials, _ = play(doing("stranger", [0] * 60) + doing("owner", [0] * 9), liveness=False)
     assert (decision.reason, trials) == ("mismatch", MOST_TRIALS)
 
 
@@ -80,9 +89,9 @@ RUNS = st.tuples(
 @given(st.lists(RUNS, max_size=6), st.booleans())
 def test_no_script_is_accepted_without_the_owner_or_their_turn(play, runs, liveness):
     script = [step for run in runs for step in doing(*run)]
-    decision, trials = play(script, liveness)
+    decision, trials, failed_rechecks = play(script, liveness)
     yaws = [yaw for who, yaw, _ in script if who == "owner"]
-    assert (decision.exit_code == 0) == decision.accepted and (trials <= MOST_TRIALS or yaws)
+    assert (decision.exit_code == 0) == decision.accepted and max(trials, failed_rechecks) <= MOST_TRIALS
     assert not decision.accepted or (len(yaws) >= 3 and (not liveness or np.ptp(yaws) >= 0.2))
 
 

@@ -2,14 +2,12 @@
 
 import json
 import shutil
-from contextlib import contextmanager
 
-import paho.mqtt.client as paho
 import pytest
 
 from tests.running import RunningDoor
 from tests.scenes import standing
-from tests.servers import MOSQUITTO, MjpegServer, certificate, free_port, mosquitto, wait_for
+from tests.servers import MOSQUITTO, MjpegServer, certificate, free_port, mosquitto, section, subscribed, wait_for
 
 STATUS, HEALTH, EVENTS = (f"edgeface/front/{leaf}" for leaf in ("status", "health", "event"))
 
@@ -18,25 +16,6 @@ STATUS, HEALTH, EVENTS = (f"edgeface/front/{leaf}" for leaf in ("status", "healt
 def _needs_a_broker(program):
     program(MOSQUITTO)
     program("openssl")
-
-
-@contextmanager
-def subscribed(port, ca_file=None):
-    messages, client = [], paho.Client(paho.CallbackAPIVersion.VERSION2)
-    if ca_file:
-        client.tls_set(ca_file)
-    client.on_connect = lambda *_: client.subscribe("#")
-    client.on_message = lambda _, __, message: messages.append((message.topic, message.payload.decode()))
-    client.connect("localhost", port)
-    client.loop_start()
-    try:
-        yield messages
-    finally:
-        client.loop_stop()
-
-
-def section(broker, extra="tls = false"):
-    return f'[mqtt]\nhost = "localhost"\nport = {broker.port}\n{extra}\n'
 
 
 def test_tls_discovery_a_will_and_a_broker_restart(config, camera, tmp_path):

@@ -11,6 +11,7 @@ from tests.servers import wait_for
 _WITH_A_STAND_IN_KERNEL = """
 import errno, glob, json, os, types
 from gpiod import _ext, ChipInfo
+from gpiod.line import Value
 from edgeface.cli import main
 
 chips = json.loads(os.environ["CHIPS"])
@@ -43,12 +44,18 @@ class Chip:
         if os.environ.get("BUSY"):
             fail(errno.EBUSY)
         ((offset, settings),) = config.items()
-        assert settings["direction"] == _ext.DIRECTION_OUTPUT and not settings["active_low"]
-        record("claim", self.path, offset, settings["output_value"])
+        assert not settings["active_low"]
+        if settings["direction"] == _ext.DIRECTION_OUTPUT:
+            record("claim", self.path, offset, settings["output_value"])
+        else:
+            assert (settings["direction"], settings["bias"]) == (_ext.DIRECTION_INPUT, _ext.BIAS_PULL_UP)
+        def get_values(offsets, values):
+            values[0] = Value.ACTIVE
         return types.SimpleNamespace(
             chip_name=self.path,
             offsets=[offset],
             set_values=lambda values: record("set", values[offset].value),
+            get_values=get_values,
             release=lambda: record("release"),
         )
     def close(self):
@@ -85,6 +92,11 @@ def test_a_pin_is_claimed_at_its_locked_level_and_leaves_it_only_for_a_pulse(con
         running.claim(name="ada")
         wait_for(lambda: calls(running)[1:] == [f"set {1 - locked}", f"set {locked}"])
     assert set(calls(running)[2:-1]) == {f"set {locked}"} and calls(running)[-1] == "release"
+
+
+def test_an_input_is_pulled_up_and_read(config, camera):
+    with on_board(config(camera.url, "[contact]\npin = 26")) as running:
+        wait_for(lambda: running.events("door_opened"))
 
 
 def test_a_door_killed_in_a_pulse_is_locked_despite_a_typo(config, camera):
