@@ -17,7 +17,7 @@ from edgeface import EnrolmentError, Verifier
 from edgeface_export.experts.embedder import Embedder
 from edgeface_export.experts.weights import Weights
 from edgeface_export.starter.data_sets import scores_on
-from edgeface_export.starter.thresholds import Strangers
+from edgeface_export.starter.thresholds import LEEWAY, Strangers
 from edgeface_export.training.model_file import model_bytes
 from edgeface_export.training.thresholds import neural_stage
 from edgeface_runtime.common.arrays import unit
@@ -157,6 +157,7 @@ def run(folder, kind, known):
         path = folder / f"{kind}.onnx"
         if known:
             compact, neural = (Strangers(sets, {}).without(name).thresholds() for sets in known.values())
+            compact = replace(compact, leeway=LEEWAY["compact"])
             stage = sface._replace(thresholds=replace(neural, lowerable=False)) if kind == "neural" else None
             path = folder / "left-out.onnx"
             path.write_bytes(model_bytes(weights.describing(thresholds=compact), neural=stage))

@@ -19,7 +19,7 @@ from edgeface_export.experts.recipes import STARTERS
 from edgeface_export.experts.weights import Weights, starter_path
 from edgeface_export.starter import faces as linking
 from edgeface_export.starter.fairface import training_folder
-from edgeface_export.starter.thresholds import COLUMNS, measure_strangers
+from edgeface_export.starter.thresholds import COLUMNS, LEEWAY, measure_strangers
 from edgeface_export.training.fitting import fit_all
 from edgeface_export.training.model_file import NeuralStage
 from edgeface_export.training.thresholds import SFACE_FACTS
@@ -62,7 +62,8 @@ def thresholds(data: Path, fairface: Path, sface: Path) -> None:
     strangers = measure_strangers(NeuralStage(embedder, common=tuple(common)), data, fairface)
 
     for recipe in STARTERS:
-        Weights.starter(recipe).describing(thresholds=strangers[recipe].thresholds()).save(starter_path(recipe))
+        fitted = msgspec.structs.replace(strangers[recipe].thresholds(), leeway=LEEWAY[recipe])
+        Weights.starter(recipe).describing(thresholds=fitted).save(starter_path(recipe))
     known = {
         "limits": msgspec.to_builtins(strangers["sface"].thresholds()),
         "signature": embedder.signature.astype(float).round(3).tolist(),

@@ -27,6 +27,9 @@ _OTHER_DRAWS = 0.1
 _AGREEMENT_FAR = 0.01
 #: Templates are one person's from this many deviations above the highest score of two different people.
 _DUPLICATE_MARGIN = 0.5
+#: The compact network loses few owners at its default, and a few people say little of the rare stranger who looks like
+#: one of them. So calibration may go only part of the way to its floor.
+LEEWAY = {"compact": 0.3, "light": 1.0}
 COLUMNS = ("Strangers", "Threshold needed", "FAR", "FAR if left out", "Owners accepted")
 
 

@@ -40,7 +40,7 @@ class Curve(Checked, frozen=True):
 
 class Thresholds(Checked, frozen=True):
     default: Curve
-    #: Calibration never goes below this.
+    #: Calibration never goes below this, and may have to stay above it: see `lowest`.
     floor: Curve
     #: A picture that scores less against a person's other pictures is somebody else.
     agree: Finite
@@ -52,13 +52,18 @@ class Thresholds(Checked, frozen=True):
     evidence: str
     #: False where a lower threshold would let in look-alikes and gain no owners. Calibration then only raises it.
     lowerable: bool = True
+    #: Otherwise, the share of the way from the default to the floor that calibration may go.
+    leeway: float = 1.0
 
     def __post_init__(self) -> None:
         require(self.spread > 0, "spread", "must be positive")
+        require(0 <= self.leeway <= 1, "leeway", "must be from 0 to 1")
 
     @property
     def lowest(self) -> Curve:
-        return self.floor if self.lowerable else self.default
+        share = self.leeway if self.lowerable else 0
+        pairs = zip(self.default.by_decade, self.floor.by_decade, strict=True)
+        return Curve(tuple(share * floor + (1 - share) * default for default, floor in pairs))
 
     @property
     def same_person(self) -> float:
