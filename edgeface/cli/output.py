@@ -5,7 +5,10 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from edgeface_runtime.store.store import Store
 
 
 def show(as_json: bool, data: dict[str, Any], text: str | Callable[[], str]) -> None:
@@ -27,6 +30,13 @@ def note_prompt(prompt: str) -> None:
 
 def note_skipped(messages: Iterable[str]) -> None:
     note(*(f"skipped {message}" for message in messages))
+
+
+def note_undelivered(store: Store) -> None:
+    """After a change to the people."""
+    from edgeface_runtime.diagnostics.status import undelivered
+
+    note(*undelivered(store))
 
 
 def table(rows: Iterable[Sequence[object]]) -> str:

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import edgeface
 from edgeface.cli import options
-from edgeface.cli.output import note, note_prompt, note_skipped, show, table
+from edgeface.cli.output import note, note_prompt, note_skipped, note_undelivered, show, table
 from edgeface_runtime.common.errors import EdgefaceError, ModelError
 
 if TYPE_CHECKING:
@@ -62,6 +62,7 @@ def enroll(
             crop=crop,
             camera_ca_file=camera_ca_file,
         )
+        note_undelivered(verifier.store)
     note_skipped(done.skipped)
     note(*done.notes)
     show(as_json, asdict(done), f"enrolled {done.name}: {done.added} pictures used, {done.samples} samples in all")
@@ -82,6 +83,7 @@ def add(
 
     with Store(store) as opened:
         _show_edited(as_json, editing.add(opened, name, badges, badge_only))
+        note_undelivered(opened)
 
 
 def edit(
@@ -117,6 +119,7 @@ def edit(
         raise EdgefaceError("say what to change (see `edgeface edit --help`)")
     with Store(store) as opened:
         _show_edited(as_json, editing.edit(opened, name, changes))
+        note_undelivered(opened)
 
 
 def _show_edited(as_json: bool, done: "Edited") -> None:
@@ -189,6 +192,7 @@ def remove(
         stages = Model(model).stages if model else []
     with Store(store) as opened:
         done = removal.remove(opened, name, stages, erase)
+        note_undelivered(opened)
     lines = [f"removed {done.removed}"]
     for heading, places in (("Erased:", done.erased), ("What remains:", done.remains)):
         lines += [heading, *(f"  {place}" for place in places)] if places else []

@@ -24,9 +24,10 @@ def status_rows(facts: dict[str, Any]) -> Rows:
     yield "clock", clock["time"] + ("" if clock["is_set"] else ", not set: people with dates or hours are refused")
     if event := facts["last_event"]:
         what = " ".join(filter(None, (event["time"], event["event"], event["name"])))
-        yield "last event", f"{what}: {event['detail']}" if event["detail"] else what
+        yield "last event", ": ".join(filter(None, (what, event["detail"] or event["reason"])))
     if badge := facts["unknown_badge"]:
-        yield "unknown badge", f"{badge['badge']}, at {badge['time']}; `edgeface edit NAME --add-badge ID` assigns it"
+        where = " at the source" if facts["roster"] and facts["roster"]["role"] == "follower" else ""
+        yield "unknown badge", f"{badge['badge']}, at {badge['time']}; assign it with `edit NAME --add-badge ID`{where}"
 
 
 def _roster_rows(roster: dict[str, Any] | None) -> Rows:
@@ -40,8 +41,11 @@ def _roster_rows(roster: dict[str, Any] | None) -> Rows:
         source = roster["source"] or "a source that it has not heard from"
         yield "roster", f"follows {source} (keys {roster['keys']}); its copy is {age}"
     for follower in roster.get("followers", ()):
-        state = "up to date" if follower["up_to_date"] else "BEHIND"
-        yield "follower", f"{follower['door']} is {state}, heard {_duration(follower['heard_seconds_ago'])} ago"
+        state, seconds = "up to date" if follower["up_to_date"] else "BEHIND", follower["heard_seconds_ago"]
+        heard = (
+            "NOT HEARD since this door last started" if seconds is None else f"{state}, heard {_duration(seconds)} ago"
+        )
+        yield "follower", f"{follower['door']}: {heard}"
     for problem in roster["problems"]:
         yield "warning", problem
 

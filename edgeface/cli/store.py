@@ -10,7 +10,7 @@ from typer import Argument, BadParameter, Option
 
 import edgeface
 from edgeface.cli import options
-from edgeface.cli.output import note, note_skipped, show, table
+from edgeface.cli.output import note, note_skipped, note_undelivered, show, table
 from edgeface_runtime.common.errors import EdgefaceError
 
 BackupFile = Annotated[str, Argument(metavar="FILE", help="The backup.")]
@@ -49,6 +49,8 @@ def restore(
         f"appeared: {', '.join(done.appeared) or 'nobody'}",
         f"disappeared: {', '.join(done.disappeared) or 'nobody'}",
     ]
+    lines += [f"{name}: {'; '.join(changes)}" for name, changes in done.changed.items()]
+    note(*done.notes)
     if done.left_out:
         lines.append(f"left out, since they were erased or removed from the roster: {', '.join(done.left_out)}")
     if done.kept:
@@ -79,6 +81,7 @@ def import_people(
         raise EdgefaceError("a folder of faces needs --model")
     with edgeface.Verifier(model, store, threads, provider) as verifier:
         done = verifier.enroll_folder(source, force=force, camera_name=camera_name)
+        note_undelivered(verifier.store)
     note_skipped(done.skipped)
     for person in done.people:
         note(*person.notes)
@@ -94,12 +97,13 @@ def _import_sheet(file: str, store: str, force: bool, as_json: bool) -> int:
     with Store(store) as opened:
         done = sheet.import_sheet(opened, file, force)
         waiting = [name for name in done.added if not opened.people.get(name).badge_only]
+        note_undelivered(opened)
     note(*done.notes, *(f"left out: {name}: {cause}" for name, cause in done.refused.items()))
     lines = [f"{name}: {'; '.join(changes)}" for name, changes in done.changes.items()]
     if waiting:
         lines.append(f"new, and refused until `edgeface enroll` has their face: {', '.join(waiting)}")
     changed = len(done.changes.keys() - done.added)
-    lines.append(f"added {len(done.added)} people; changed {changed}; {len(done.refused)} left out")
+    lines.append(f"{len(done.added)} added, {changed} changed, {len(done.refused)} left out")
     show(as_json, asdict(done), "\n".join(lines))
     return EdgefaceError.exit_code if done.refused else 0
 
@@ -133,6 +137,8 @@ def log(
         raise EdgefaceError("choose one of --csv and --json")
     with Store(store) as opened:
         entries = opened.audit.entries(name, since, until)
+        if name and not (entries or opened.people.find(name)):
+            note(f"nobody named {name!r} is enrolled, or in this part of the audit trail")
     header = [field.name for field in fields(Entry)]
     rows = ([round(cell, 3) if isinstance(cell, float) else cell for cell in vars(one).values()] for one in entries)
     if as_csv:

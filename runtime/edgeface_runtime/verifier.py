@@ -200,8 +200,10 @@ class Verifier:
         """Names, badges and rules, in the form that `people_csv` gives."""
         return sheet.import_sheet(self.store, path, force)
 
-    def log(self, name: str | None = None, *, since: date | None = None, until: date | None = None) -> list[Entry]:
-        return self.store.audit.entries(name, since, until)
+    def log(
+        self, name: str | None = None, *, since: date | str | None = None, until: date | str | None = None
+    ) -> list[Entry]:
+        return self.store.audit.entries(name, editing.day_of(since), editing.day_of(until))
 
     def calibrate(
         self, faces: PathLike | None = None, *, camera_name: str | None = None

@@ -46,8 +46,9 @@ class Occasion(NamedTuple):
         """The entry of an attempt that came to no decision."""
         entry = Record("rejected", door=self.door, source=self.source, badge=self.badge)
         if isinstance(error, UnknownPersonError):  # The name may be anything that a visitor typed.
+            badge = None if name else self.badge  # With both, its holder was removed during the attempt.
             detail = f"nobody has this {'badge' if self.badge else 'name'}"
-            return structs.replace(entry, reason="unknown_person", detail=detail)
+            return structs.replace(entry, reason="unknown_person", detail=detail, badge=badge)
         reason = "camera_fault" if isinstance(error, CameraError) else "error"
         return structs.replace(entry, name=name, reason=reason, detail=describe(error))
 
@@ -88,14 +89,8 @@ class AttemptRecord:
                     lockout.clear()
                 elif decision.counts_as_failure:
                     lockout.count_failure()
-            self._record(decision, self._name or matched)
+            self._store.audit.record(structs.replace(self._occasion.entry(decision), name=self._name or matched))
         return decision
-
-    def _record(self, decision: Decision, person: str | None) -> None:
-        entry = structs.replace(self._occasion.entry(decision), name=person)
-        if person and not self._store.people.find(person):  # They may have been erased during the attempt.
-            entry = structs.replace(entry, name=None, badge=None)
-        self._store.audit.record(entry)
 
     def abandon(self, so_far: Decision, matched: str | None) -> None:
         """Pulling the plug does not spare a judged face its failure."""

@@ -15,6 +15,7 @@ _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "su
 _DAY = 24 * 60
 _WEEK = len(_DAYS) * _DAY
 _DASH = re.compile(r" ?[-\u2010-\u2015\u2212] ?")
+_COMMA_BEFORE_DAYS = re.compile(r"(?<=\d) ?, ?(?=[a-z])")
 _DAYS_THEN_TIMES = re.compile(r"(\D*)(.*)")
 _TIME = re.compile(r"([0-9]{1,2})[:.]([0-5][0-9])")
 _EXAMPLE = 'write them as in "Mon-Fri 08:00-18:00; Sat 22:00-02:00", or "any"'
@@ -35,6 +36,7 @@ class Hours(NamedTuple):
 def parse(text: str) -> Hours:
     """An opening that crosses midnight belongs to the day on which it starts."""
     plain = _DASH.sub("-", names.fold(text.replace("\n", ";")))
+    plain = _COMMA_BEFORE_DAYS.sub(";", plain)
     try:
         parts = [_part(part.strip()) for part in plain.split(";") if _words(part)]
     except ValueError as error:

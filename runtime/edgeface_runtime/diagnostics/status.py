@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 import socket
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +31,27 @@ def status(store_path: PathLike) -> dict[str, Any]:
             stored = _of_store(store)
     except StoreError as error:
         return facts | {"can_decide": False, "problem": str(error)}
-    if stored["roster"]:
-        stored["roster"] |= facts["roster"] or {}
-    return facts | stored
+    if not os.path.exists(store_path) and not facts["running"]:
+        facts["problem"] = f"there is no store at {store_path}"
+    return facts | stored | {"roster": stored["roster"] and _joined(stored["roster"], facts["roster"] or {})}
+
+
+def _joined(stored: dict[str, Any], live: dict[str, Any]) -> dict[str, Any]:
+    """The running source knows only the followers that it has heard since its start."""
+    if "followers" not in stored:
+        return stored | live
+    followers = {follower["door"]: follower for follower in (*stored["followers"], *live.get("followers", ()))}
+    return stored | live | {"followers": [followers[door] for door in sorted(followers)]}
+
+
+def undelivered(store: Store) -> list[str]:
+    """A warning, if a change to this store cannot reach its followers now."""
+    if store.roster.role() != "source":
+        return []
+    with suppress(EdgefaceError):
+        if (_ask_door(socket_beside(store.path)).get("roster") or {}).get("connected"):
+            return []
+    return ["the other doors get this only once this door runs and reaches the broker; see `edgeface status`"]
 
 
 def _ask_door(path: Path) -> dict[str, Any]:
@@ -68,4 +88,7 @@ def _of_roster(store: Store) -> dict[str, Any] | None:
         age = state.age
         facts |= {"age_seconds": age and round(age, 1), "max_age_hours": state.max_age_hours}
         facts |= {"local_people": store.roster.local_people()}
+    else:
+        unheard = {"up_to_date": False, "heard_seconds_ago": None}
+        facts["followers"] = [{"door": door} | unheard for door in state.known_followers]
     return facts

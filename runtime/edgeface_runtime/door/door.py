@@ -119,7 +119,7 @@ class Door:
         return True
 
     def _answer(self, request: Request[Claim]) -> None:
-        if time.monotonic() - request.received > _STALE_SECONDS or self._may_be_a_guess(request.body):
+        if time.monotonic() - request.received > _STALE_SECONDS:
             self._journal.refused("busy")
             request.answer(events.refusal("busy", "the door was busy; claim again"))
             return
@@ -143,6 +143,9 @@ class Door:
         return False
 
     def _claim(self, claim: Claim) -> events.Event:
+        if self._may_be_a_guess(claim):  # It is answered as a wrong guess is, or the answer would give it away.
+            self._journal.refused("busy")
+            return events.UnknownPerson()
         store, name = self._verifier.store, claim.name
         occasion = self._occasion("claim", claim.badge and names.badge_id(claim.badge))
         try:

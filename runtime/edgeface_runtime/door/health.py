@@ -94,7 +94,9 @@ class Health:
         try:
             matcher.claim(None)
         except StaleTemplateError:  # Its own message has names, and the broker retains this one.
-            return NotReady("stale_templates", f"everyone is enrolled with another model; {StaleTemplateError.REMEDY}")
+            is_follower = store.roster.role() == "follower"
+            remedy = "copy the source's model here" if is_follower else StaleTemplateError.REMEDY
+            return NotReady("stale_templates", f"everyone is enrolled with another model; {remedy}")
         except UnknownPersonError:  # A door at which nobody is enrolled yet is in order.
             pass
         if not store.is_writable():

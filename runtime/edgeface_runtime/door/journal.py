@@ -59,6 +59,10 @@ class Journal:
             log.warning("%s", message)
         self.happened("output_fault", output, message)
 
+    def roster_notice(self, message: str) -> None:
+        log.warning("%s", message)
+        self.happened("roster", detail=message)
+
     def expire(self, store: Store) -> None:
         """Call it often. It acts every few minutes."""
         if self._log_days and time.monotonic() >= self._next_expiry:

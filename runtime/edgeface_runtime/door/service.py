@@ -80,13 +80,13 @@ def _assemble(config: DoorConfig, cleanup: ExitStack) -> Door:
 def _join_roster(config: DoorConfig, verifier: Verifier, journal: Journal, cleanup: ExitStack) -> Party | None:
     if not (config.roster and config.mqtt):
         if verifier.store.roster.state():
-            verifier.store.replica().join(None)
+            verifier.store.roster.join(None)
         return None
     from edgeface_runtime.door.roster.follower import Follower
     from edgeface_runtime.door.roster.source import Source
 
     kind = Source if config.roster.role == "source" else Follower
-    party = kind(config.roster, config.mqtt, config.id, config.store, verifier.model.fingerprint, journal.output_failed)
+    party = kind(config.roster, config.mqtt, config.id, config.store, verifier.model, journal.roster_notice)
     cleanup.callback(party.close)
     party.start()
     return party

@@ -50,6 +50,13 @@ class EnrolmentOptions(Struct, frozen=True):
     #: The admin's word that these pictures show the person who has the name. Every other check stays.
     new_look: bool = False
 
+    @property
+    def vouching(self) -> str | None:
+        """For the audit trail, which checks the admin has set aside."""
+        if self.force:
+            return "forced"
+        return "vouched for as a new look" if self.new_look else None
+
     def __post_init__(self) -> None:
         check_timeout(self.timeout)
         if self.badge is not None:  # Now, and not after the person has stood at the camera.
@@ -125,7 +132,7 @@ class Enroller:
                     self._check(name, pictures, options.new_look)
                 old_badges = self._store.people.badges(name)
                 samples = [picture.sample for picture in pictures]
-                total = self._store.people.add(name, self._model.stages, samples, options.badge)
+                total = self._store.people.add(name, self._model.stages, samples, options.badge, options.vouching)
                 name = self._store.people.stored_name(name)
                 if options.save_faces is not None:
                     self._store.pictures.note(name, saved_faces.save(options.save_faces, name, pictures), saved=True)

@@ -13,6 +13,8 @@ from edgeface_runtime.members.editing import NEVER
 
 _YES = {"yes", "y", "true", "1", "x", "ja", "wahr", "oui", "vrai", "si", "sí", "verdadero"}
 _NO = {"", "no", "n", "false", "0", "nein", "falsch", "non", "faux", "falso"}
+_NO_BADGE = {"", "-", "\u2013", "\u2014", "n/a", "none", "?"}
+_FORMULA_FAULT = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+)")
 _BETWEEN_BADGES = re.compile(r"[;,|\n]")
 #: A long number that a spreadsheet has rounded, given decimals, or grouped in thousands.
 _REFORMATTED = re.compile(r"\d[.,]\d+E\+?\d+|\dE\+\d+|\d+[.,]0+|\d{1,3}(,\d{3})+", re.IGNORECASE)
@@ -26,6 +28,11 @@ def text(cell: str) -> str:
     """Without what keeps a spreadsheet from taking it for a formula or a number."""
     quoted = re.fullmatch(r'="([^"]*)"', cell) or re.fullmatch(r"'([-=+@\d].*)", cell, re.DOTALL)
     return quoted[1] if quoted else cell
+
+
+def require_value(cell: str) -> None:
+    if _FORMULA_FAULT.fullmatch(cell):
+        raise EdgefaceError(f"{cell} is a formula's error")
 
 
 def yes_or_no(cell: str) -> bool:
@@ -44,7 +51,7 @@ class BadgeCells:
         """A spreadsheet drops a number's leading zeros. A badge that the store knows gets them back."""
         if cell in self._known:
             return [cell]
-        ids = [names.badge_id(part) for part in _BETWEEN_BADGES.split(cell) if names.visible(part)]
+        ids = [names.badge_id(part) for part in _BETWEEN_BADGES.split(cell) if names.fold(part) not in _NO_BADGE]
         if damaged := next((one for one in (cell, *ids) if _REFORMATTED.fullmatch(one)), None):
             raise EdgefaceError(f"the badge {damaged!r} was changed as a number; format that column as text")
         return [badge if badge in self._known else self._by_digits.get(badge, badge) for badge in ids]
@@ -53,7 +60,8 @@ class BadgeCells:
 def _reading(cell: str, forms: Iterable[str]) -> str | None:
     for form in forms:
         with suppress(ValueError):
-            return datetime.strptime(_MIDNIGHT.sub("", cell), form).date().isoformat()
+            day = datetime.strptime(_MIDNIGHT.sub("", cell), form).date()
+            return day.replace(year=2000 + day.year % 100 if "%y" in form else day.year).isoformat()
     return None
 
 

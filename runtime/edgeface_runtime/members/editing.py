@@ -9,7 +9,7 @@ from datetime import date
 from msgspec import Struct
 
 from edgeface_runtime.common import clock, hours, names
-from edgeface_runtime.common.errors import EdgefaceError, EnrolmentError
+from edgeface_runtime.common.errors import EdgefaceError, EnrolmentError, RosterError
 from edgeface_runtime.store.store import Store
 
 ANY_HOUR, NEVER = "any", "never"
@@ -43,13 +43,18 @@ def stored_hours(text: str) -> str | None:
     return None if names.fold(text) == ANY_HOUR else hours.parse(text).text
 
 
-def _stored_day(day: date | str) -> str | None:
+def day_of(day: date | str | None) -> date | None:
     if isinstance(day, date):
-        return date(day.year, day.month, day.day).isoformat()
+        return date(day.year, day.month, day.day)
     try:
-        return None if names.fold(day) == NEVER else date.fromisoformat(day.strip()).isoformat()
+        return None if day is None or names.fold(day) == NEVER else date.fromisoformat(day.strip())
     except (TypeError, ValueError):
         raise EdgefaceError(f"{day!r} is neither a day in the form YYYY-MM-DD nor {NEVER!r}") from None
+
+
+def _stored_day(given: date | str) -> str | None:
+    day = day_of(given)
+    return day.isoformat() if day else None
 
 
 def _wanted_rules(changes: Changes) -> dict[str, str | bool | None]:
@@ -75,6 +80,8 @@ def _badges(given: str | Iterable[str]) -> list[str]:
 def edit(store: Store, name: str, changes: Changes) -> Edited:
     rules, edits = _wanted_rules(changes), store.edits
     dropped = list(changes.drop_samples) if isinstance(changes.drop_samples, Iterable) else [changes.drop_samples]
+    if store.people.find(name) in store.roster.local_people():
+        raise RosterError(f"{name!r} is enrolled at this follower only; enrol them at the source, or remove them here")
     store.roster.require_editable()
     name = store.people.stored_name(name)  # An unknown name must not create a store.
     with store.editing():

@@ -41,7 +41,7 @@ def _cleared(path: Path) -> str:
 
 
 def _remains(store: Store, removed: Removed, erased: bool) -> list[str]:
-    held = "their vectors or name" if erased else "their vectors"
+    held = "their record or name" if erased else "their record, with any vectors"
     remains = [
         "an id and a salted hash of their name, to keep them from coming back unasked"
         if erased

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from edgeface_runtime.common import names
@@ -21,14 +22,27 @@ from edgeface_runtime.store.store import Store
 #: The headings of each column, in lower case and with spaces between words.
 _HEADINGS = {
     "name": ("name", "full name", "person", "member"),
-    "badges": ("badges", "badge", "badge id", "badge ids", "badge number", "card", "cards"),
+    "badges": ("badges", "badge", "badge id", "badge ids", "badge number", "card", "cards", "card id", "card number"),
     "badge_only": ("badge only",),
     "suspended": ("suspended", "suspend"),
     "hours": ("hours",),
     "valid_from": ("from", "valid from", "first day", "start", "start date"),
-    "valid_until": ("until", "valid until", "last day", "to", "valid to", "end", "end date", "expires", "expiry"),
+    "valid_until": (
+        "until",
+        "valid until",
+        "last day",
+        "to",
+        "valid to",
+        "end",
+        "end date",
+        "expires",
+        "expiry",
+        "expiry date",
+    ),
 }
 _COLUMN_OF = {heading: column for column, headings in _HEADINGS.items() for heading in headings}
+#: A column with another heading is ignored, unless that heading has one of these, and may be a rule.
+_SIGNS_OF = {"valid_until": "expir|until|valid|thru", "hours": "hours", "suspended": "suspen|activ|block|disabled"}
 #: Written for the reader alone.
 _SHOWN_ONLY = ("samples", "last entry")
 _MOST_FAULTS_SHOWN = 10
@@ -96,9 +110,12 @@ def _columns(path: PathLike, header: Row, notes: list[str]) -> dict[str, list[in
         elif heading not in _SHOWN_ONLY:
             notes.append(f"the column {cell!r} is ignored")
     for cell in header.cells:  # A rule that is lost to a typing error would let people in.
-        for near in difflib.get_close_matches(_heading(cell), _COLUMN_OF, 1, 0.8):
+        if _heading(cell) in _COLUMN_OF:
+            continue
+        suspects = [_HEADINGS[column][0] for column, signs in _SIGNS_OF.items() if re.search(signs, _heading(cell))]
+        for near in difflib.get_close_matches(_heading(cell), _COLUMN_OF, 1, 0.8) + suspects:
             if _COLUMN_OF[near] not in places:
-                raise ConfigError(f"{path}: is the column {cell!r} meant as {near!r}? Rename it, or delete it")
+                raise ConfigError(f"{path}: is the column {cell!r} meant as {near!r}? Make it one, or delete it")
     return places
 
 
@@ -113,6 +130,8 @@ class _Rows:
 
     def read(self, row: Row) -> _Wanted:
         found = {column: [cells.text(row.cells[place]) for place in own] for column, own in self._places.items()}
+        for cell in chain.from_iterable(found.values()):
+            cells.require_value(cell)
         name = names.tidy(found.pop("name")[0])
         badge_cells = found.pop("badges", None)
         badges = badge_cells and self._read_badges(name, badge_cells)

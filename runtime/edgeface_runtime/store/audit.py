@@ -86,6 +86,9 @@ class AuditTrail:
         too_old = f"SELECT id FROM log WHERE {_OF_KIND} ORDER BY id DESC LIMIT -1 OFFSET {KEPT}"
         unjudged = happened.reason is not None and happened.score is None and happened.event != "accepted"
         with self._database.writing() as connection:
+            is_decision = happened.name and happened.event in ("accepted", "rejected")
+            if is_decision and not connection.execute("SELECT 1 FROM people WHERE key = :key", values).fetchone():
+                values |= dict.fromkeys(["name", "key", "badge"])  # They may have been erased during the attempt.
             if not (unjudged and _fold(connection, values)):
                 connection.execute(f"INSERT INTO log ({columns}, uid) VALUES ({places}, {person})", values)
                 connection.execute(f"DELETE FROM log WHERE id IN ({too_old})", values)

@@ -18,6 +18,7 @@ def copy(database: Database, empty_file: Path) -> None:
         reader, writer = database.connection(), other.connection()
         assert reader and writer
         reader.backup(writer)
+        writer.execute("DELETE FROM replica")  # A second, sealed form of each person, which an erasure would miss.
         writer.execute("UPDATE state SET untouched = 1")
 
 

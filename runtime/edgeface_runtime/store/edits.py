@@ -4,15 +4,35 @@ from __future__ import annotations
 
 import time
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from edgeface_runtime.common import names
 from edgeface_runtime.common.errors import EdgefaceError, EnrolmentError
 from edgeface_runtime.store.audit import AuditTrail, Record
 from edgeface_runtime.store.database import Database
 from edgeface_runtime.store.name_marks import NameMarks
-from edgeface_runtime.store.people import RULE_COLUMNS, People
+from edgeface_runtime.store.people import RULE_COLUMNS, People, Rules
 from edgeface_runtime.store.samples import Samples
+
+
+class Particulars(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def badges(self) -> Sequence[str]: ...
+    @property
+    def rules(self) -> Rules: ...
+
+
+def _badge_changes(old: Particulars, new: Particulars) -> list[tuple[str, str]]:
+    removed = [(badge, "removed") for badge in old.badges if badge not in new.badges]
+    return removed + [(badge, "added") for badge in new.badges if badge not in old.badges]
+
+
+def changes_between(old: Particulars, new: Particulars) -> list[str]:
+    renamed = [f"renamed to {new.name}"] * (old.name != new.name)
+    badges = [f"badge {badge} {verb}" for badge, verb in _badge_changes(old, new)]
+    return renamed + badges + new.rules.changes_from(old.rules)
 
 
 class Edits:
@@ -38,12 +58,23 @@ class Edits:
             if self._people.find(new_name) not in (None, name):
                 raise EnrolmentError(f"somebody else is already named {new_name!r}")
             person = self._people.touch(name)
-            NameMarks(database).add(self._people.uid(name), [name])  # Their old folder must not bring them back.
             database.write("UPDATE people SET key = ?, name = ? WHERE id = ?", names.key(new_name), new_name, person)
-            self.note_new_name(name, new_name)
+            self._note_new_name(name, new_name)
         return [f"renamed to {new_name}"]
 
-    def note_new_name(self, old_name: str, new_name: str) -> None:
+    def note_changes(self, old: Particulars, new: Particulars, cause: str) -> bool:
+        """Put on record what a restore or a roster has changed of somebody. False if that is nothing."""
+        if old.name != new.name:
+            self._note_new_name(old.name, new.name)
+        for badge, verb in _badge_changes(old, new):
+            self._record(new.name, f"badge {verb} ({cause})", badge)
+        if rules := new.rules.changes_from(old.rules):
+            self._record(new.name, f"{'; '.join(rules)} ({cause})")
+        return bool(changes_between(old, new))
+
+    def _note_new_name(self, old_name: str, new_name: str) -> None:
+        # Once they are removed, their old folder must not bring them back.
+        NameMarks(self._database).add(self._people.uid(new_name), [old_name], former=True)
         move = "UPDATE OR REPLACE lockouts SET key = ? WHERE key = ?"
         self._database.write(move, names.key(new_name), names.key(old_name))
         self._database.invalidate()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from edgeface_runtime.common import names
 from edgeface_runtime.common.errors import StoreError
 from edgeface_runtime.media.folders import NAME_FILE
-from edgeface_runtime.store import copies, name_marks
+from edgeface_runtime.store import copies
 from edgeface_runtime.store.audit import BADGE_SEPARATOR
 from edgeface_runtime.store.database import Database
 from edgeface_runtime.store.name_marks import Mark, NameMarks
@@ -28,31 +28,36 @@ class Erased(NamedTuple):
     backups: list[Path]
 
 
+class Subjects(NamedTuple):
+    """Removed people who are to be erased. They are known only by their ids and marks."""
+
+    uids: Collection[str]
+    marks: Sequence[Mark]
+    #: The ids of everyone else whom the store knows by name. One of them may have had the same name.
+    others: Container[str]
+
+    @classmethod
+    def of(cls, database: Database, uids: Collection[str], in_doubt: Collection[str] = ()) -> Subjects:
+        """`in_doubt` are ids of the store's people that may be theirs."""
+        known = {uid for (uid,) in database.rows("SELECT uid FROM people UNION SELECT uid FROM name_marks")}
+        return cls(uids, NameMarks(database).of_removed(uids), known.difference(uids, in_doubt))
+
+    def include(self, uid: str | None, name: str) -> bool:
+        if uid in self.uids or uid in self.others:
+            return uid in self.uids
+        return bool(names.visible(name)) and any(mark.fits(name) for mark in self.marks)
+
+
 class Traces:
-    """What one file holds of some removed people, who are known only by their ids and marks."""
+    """What one file holds of them. A copy from before the removal holds the people themselves."""
 
-    def __init__(
-        self, database: Database, uids: Collection[str], marks: Sequence[Mark], among: Container[str] | None = None
-    ) -> None:
-        """A copy from before the removal holds the people themselves. `among` limits the ids that may be theirs."""
+    def __init__(self, database: Database, subjects: Subjects) -> None:
         self._database = database
-        people = database.rows("SELECT uid, name, edition FROM people")
-        self._present = {
-            uid: name
-            for uid, name, edition in people
-            if (among is None or uid in among) and (uid in uids or name_marks.cover(marks, name, edition))
-        }
-        #: Every id that they had in this file.
-        self.uids = {*uids, *self._present}
-        staying = {uid for uid, _, _ in people} - self.uids
-
-        def is_theirs(uid: str | None, name: str | None) -> bool:
-            is_named = uid not in staying and name and names.visible(name) and any(mark.fits(name) for mark in marks)
-            return bool(uid in self.uids or is_named)
-
+        self._present = dict(row for row in database.rows("SELECT uid, name FROM people") if subjects.include(*row))
         logged = database.rows("SELECT DISTINCT uid, name FROM log WHERE name IS NOT NULL")
-        self._logged = [(uid, name) for uid, name in logged if is_theirs(uid, name)]
-        self.uids |= {uid for uid, _ in self._logged if uid}
+        self._logged = [row for row in logged if subjects.include(*row)]
+        #: Every id that they had in this file.
+        self.uids = {*subjects.uids, *self._present, *(uid for uid, _ in self._logged if uid)}
 
     def __bool__(self) -> bool:
         return bool(self._present or self._logged)
@@ -91,7 +96,7 @@ class Traces:
         spellings = {spelling for name in their_names for spelling in (name, repr(name)[1:-1])}
         longest_first = sorted(spellings, key=len, reverse=True)
         mention = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, longest_first))})(?!\w)")
-        faults = "(reason = 'error' OR event IN ('not_ready', 'output_fault'))"
+        faults = "(reason = 'error' OR event IN ('not_ready', 'output_fault', 'roster'))"
         for number, detail in self._database.rows(f"SELECT id, detail FROM log WHERE {faults} AND detail IS NOT NULL"):
             if mention.search(detail):
                 self._database.write("UPDATE log SET detail = ? WHERE id = ?", mention.sub(_BLANK, detail), number)
@@ -100,18 +105,23 @@ class Traces:
 def erase(database: Database, uids: Collection[str], other_names: Iterable[str] = ()) -> Erased:
     """Of people who were removed. Files go before the commit, so that a crash cannot leave them behind unlisted."""
     with database.writing() as connection:
-        uids = Traces(database, uids, NameMarks(database).of_removed(uids), among=()).uids
         connection.executemany("UPDATE removed SET erased = 1 WHERE uid = ?", [(uid,) for uid in uids])
-        marks, pictures = NameMarks(database).of_removed(uids), Pictures(database)
-        saved = [file for uid in uids for file in pictures.paths(uid, saved=True)]
-        folders = list(dict.fromkeys(folder for uid in uids for folder in pictures.folders(uid)))
-        cleared = _delete_saved_faces(saved)
+        subjects, pictures = Subjects.of(database, uids), Pictures(database)
+        traces = Traces(database, subjects)
+        folders = list(dict.fromkeys(folder for uid in traces.uids for folder in pictures.folders(uid)))
+        cleared = _delete_saved_faces([file for uid in traces.uids for file in pictures.paths(uid, saved=True)])
         side_copies = copies.side_copies(database.path)
-        cleared += [path for path in side_copies if _purge_copy(path, uids, marks)]
+        cleared += [path for path in side_copies if _purge_copy(path, subjects)]
         every_copy = dict.fromkeys([*side_copies, *copies.noted(database)])
-        backups = [path for path in every_copy if _may_hold(path, uids, marks)]
-        Traces(database, uids, marks, among=()).purge(other_names)
+        backups = [path for path in every_copy if _may_hold(path, subjects)]
+        traces.purge(other_names)
     return Erased(cleared, [folder for folder in folders if folder.exists()], backups)
+
+
+def renew(database: Database, in_doubt: Collection[str]) -> None:
+    """Erase again whatever a restore has brought back of people who were erased."""
+    if erased := {uid for (uid,) in database.rows("SELECT uid FROM removed WHERE erased")}:
+        Traces(database, Subjects.of(database, erased, in_doubt)).purge()
 
 
 def _delete_saved_faces(files: Sequence[Path]) -> list[Path]:
@@ -129,16 +139,16 @@ def _delete_saved_faces(files: Sequence[Path]) -> list[Path]:
     return folders
 
 
-def _purge_copy(path: Path, uids: Collection[str], marks: Sequence[Mark]) -> bool:
+def _purge_copy(path: Path, subjects: Subjects) -> bool:
     with suppress(StoreError), closing(Database(path)) as copy:
-        if traces := Traces(copy, uids, marks):
+        if traces := Traces(copy, subjects):
             traces.purge()
             copy.compact()
             return True
     return False
 
 
-def _may_hold(path: Path, uids: Collection[str], marks: Sequence[Mark]) -> bool:
+def _may_hold(path: Path, subjects: Subjects) -> bool:
     with suppress(StoreError), closing(Database(path, read_only=True)) as copy:
-        return bool(Traces(copy, uids, marks))
+        return bool(Traces(copy, subjects))
     return True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import sqlite3
 import time
@@ -14,6 +15,8 @@ from edgeface_runtime.store import schema
 
 _REBUILT = ("state", "people", "calibrations", "lockouts", "log")
 _NAMELESS = "unnamed"
+#: A migrated person's edition is their revision, a small count. Every later one is a time, far above this.
+LAST_MIGRATED_EDITION = 10**9
 
 
 def migrate(connection: sqlite3.Connection) -> None:
@@ -59,11 +62,12 @@ def _move_people(connection: sqlite3.Connection, people: list[Any], log: list[An
     keys: dict[str, str] = {}
     taken: set[str] = set()
     renamed = []
-    for person, old_key, old_name, _, _ in sorted(people, key=lambda row: names.visible(row[2]) != row[2]):
+    for person, old_key, old_name, _, revision in sorted(people, key=lambda row: names.visible(row[2]) != row[2]):
         name = _free_name(old_name, taken)
         keys[old_key] = names.key(name)
         taken.add(keys[old_key])
-        connection.execute("INSERT INTO people (id, key, name) VALUES (?, ?, ?)", (person, keys[old_key], name))
+        row = (person, _uid(connection, person, old_key), keys[old_key], name, revision)
+        connection.execute("INSERT INTO people (id, uid, key, name, edition) VALUES (?, ?, ?, ?, ?)", row)
         if names.visible(name) != names.visible(old_name):
             renamed.append((time.time(), name, keys[old_key], f"was {old_name!a}"))
     connection.execute(schema.RESET_REVISIONS)
@@ -87,6 +91,13 @@ def _move_people(connection: sqlite3.Connection, people: list[Any], log: list[An
     return keys
 
 
+def _uid(connection: sqlite3.Connection, person: int, old_key: str) -> str:
+    """The same in every backup of the store, so that a roster knows them there. The name alone does not give it."""
+    first_sample = "SELECT picture, hex(vector) FROM samples WHERE person = ? ORDER BY rowid LIMIT 1"
+    known = (old_key, connection.execute(first_sample, (person,)).fetchone() or os.urandom(16))
+    return hashlib.sha256(ascii(known).encode()).hexdigest()[:32]
+
+
 def _key_of(old_name: str) -> str:
     return names.key(names.visible(old_name) or _NAMELESS)
 
@@ -106,7 +117,8 @@ def _remember_removals(connection: sqlite3.Connection, log: list[Any], keys: dic
             uid = os.urandom(16).hex()
             connection.execute("INSERT INTO removed (uid, time) VALUES (?, ?)", (uid, when))
             free = [spelling for spelling in spellings(name) if names.key(spelling) not in taken]
-            connection.executemany("INSERT INTO name_marks VALUES (?, ?, ?)", [(*names.mark(one), uid) for one in free])
+            marks = [(*names.mark(spelling), uid) for spelling in free]
+            connection.executemany("INSERT INTO name_marks VALUES (?, ?, 0, ?)", marks)
 
 
 def spellings(name: str) -> set[str]:

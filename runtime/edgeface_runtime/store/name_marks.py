@@ -17,6 +17,8 @@ class Mark(NamedTuple):
 
     salt: bytes
     digest: bytes
+    #: Whether they had another name by then.
+    former: bool
     uid: str
     removed_at: float
 
@@ -27,7 +29,7 @@ class Mark(NamedTuple):
 def cover(marks: Iterable[Mark], name: str, edition: int) -> bool:
     """Whether somebody of this name was removed after this edition of a person was made.
 
-    It finds one person under two ids, as in two stores that enrolled them apart, or two copies of a format 1 store.
+    It finds a person whose removal is known under another id, as after they were enrolled twice.
     """
     return any(edition < mark.removed_at * EDITIONS_A_SECOND and mark.fits(name) for mark in marks)
 
@@ -36,14 +38,14 @@ class NameMarks:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, uid: str, spellings: Iterable[str]) -> None:
+    def add(self, uid: str, spellings: Iterable[str], *, former: bool) -> None:
         for spelling in spellings:
-            self._database.write("INSERT INTO name_marks VALUES (?, ?, ?)", *names.mark(spelling), uid)
+            self._database.write("INSERT INTO name_marks VALUES (?, ?, ?, ?)", *names.mark(spelling), former, uid)
 
     def of_removed(self, uids: Container[str] | None = None) -> list[Mark]:
         """Of those people, or of everyone who was removed."""
-        rows = self._database.rows("SELECT salt, hash, uid, time FROM name_marks JOIN removed USING (uid)")
-        return [Mark(*row) for row in rows if uids is None or row[2] in uids]
+        rows = self._database.rows("SELECT salt, hash, former, uid, time FROM name_marks JOIN removed USING (uid)")
+        return [Mark(*row) for row in rows if uids is None or row[3] in uids]
 
     def release(self, uid: str, taken: Collection[str]) -> None:
         """Forget those of a person's former names that others have now."""

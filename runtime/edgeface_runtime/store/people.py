@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from edgeface_runtime.model.stage import Stage
 
 _READ_AT_ONCE = 1000
+#: So many earlier editions of a person are remembered.
+_LINEAGE = 12
 _HAS_FACE = "EXISTS (SELECT 1 FROM templates WHERE person = id)"
 # It rises whatever the clock says, and passes every removal. The random step keeps two copies of a store from giving
 # different changes one edition.
@@ -120,6 +122,11 @@ class People:
     def everyone(self, stages: Sequence[Stage] = ()) -> list[Person]:
         """With a model's stages, `samples` counts those of the one that decides."""
         return self._listed(stages, "1")
+
+    def by_uid(self) -> dict[str, Person]:
+        with self._database.reading():
+            uids = dict(self._database.rows("SELECT name, uid FROM people"))
+            return {uids[person.name]: person for person in self.everyone()}
 
     def get(self, name: str, stages: Sequence[Stage] = ()) -> Person:
         with self._database.reading():
@@ -223,10 +230,17 @@ class People:
         query = "SELECT DISTINCT name FROM samples JOIN people ON person = id WHERE picture = ?"
         return [name for (name,) in self._database.rows(query, sample.picture)]
 
-    def add(self, name: str, stages: Sequence[Stage], samples: Sequence[Sample], badge: str | None = None) -> int:
+    def add(
+        self,
+        name: str,
+        stages: Sequence[Stage],
+        samples: Sequence[Sample],
+        badge: str | None = None,
+        detail: str | None = None,
+    ) -> int:
         """Add samples, and renew the templates. Returns how many samples the person now has.
 
-        A badge that is new to them takes the place of their others.
+        A badge that is new to them takes the place of their others. `detail` is for the audit trail.
         """
         database, badge = self._database, badge and names.badge_id(badge)
         upsert = "INSERT INTO people (key, name, added) VALUES (?, ?, ?) ON CONFLICT (key) DO UPDATE SET badge_only = 0"
@@ -240,16 +254,18 @@ class People:
                     AuditTrail(database).record(Record("edited", name, detail="badge removed", badge=old))
             counts = [Samples(database).add(person, stage, samples) for stage in stages]
             self.note_scorings(stages)
-            AuditTrail(database).record(Record("enrolled", name, badge=badge))
+            AuditTrail(database).record(Record("enrolled", name, detail=detail, badge=badge))
         return counts[-1]
 
     def touch(self, name: str) -> int:
         """Mark a person as changed, for this store's readers and for a roster. Returns their row."""
         database, key = self._database, names.key(self.stored_name(name))
         with database.writing():
-            update = f"UPDATE people SET revision = ?, edition = {_NEXT_EDITION} WHERE key = ?"
-            database.write(update, database.new_revision(), time.time(), key)
-            return int(database.rows("SELECT id FROM people WHERE key = ?", key)[0][0])
+            ((person, lineage, edition),) = database.rows("SELECT id, lineage, edition FROM people WHERE key = ?", key)
+            lineage = " ".join([*lineage.split(), str(edition)][-_LINEAGE:])
+            update = f"UPDATE people SET revision = ?, lineage = ?, edition = {_NEXT_EDITION} WHERE id = ?"
+            database.write(update, database.new_revision(), lineage, time.time(), person)
+        return int(person)
 
     def give_badge(self, person: int, badge: str) -> None:
         if holders := self._database.rows("SELECT name FROM badges JOIN people ON person = id WHERE badge = ?", badge):

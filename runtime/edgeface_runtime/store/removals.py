@@ -79,8 +79,8 @@ class Removals:
         self.delete(uid)
         return Removed(name, Pictures(self._database).folders(uid), [], kept_scores, [])
 
-    def delete(self, uid: str, detail: str | None = None) -> None:
-        """If the store has them. This alone does not keep them out."""
+    def delete(self, uid: str, detail: str | None = None, successor: str | None = None) -> None:
+        """If the store has them. This alone does not keep them out. `successor` is the id that they live on under."""
         database = self._database
         with database.writing():
             for name, key in database.rows("SELECT name, key FROM people WHERE uid = ?", uid):
@@ -89,6 +89,8 @@ class Removals:
                 database.write("DELETE FROM people WHERE uid = ?", uid)
                 database.write("DELETE FROM lockouts WHERE key = ?", key)
                 database.invalidate()
+            if successor:
+                self.hand_over(uid, successor)
             database.write("DELETE FROM impostor_scores WHERE uid = ?", uid)
 
     def compact(self) -> None:
@@ -98,8 +100,9 @@ class Removals:
             log.warning("the removal stands, but the file could not be rewritten to erase every trace: %s", error)
 
     def _removed_as(self, name: str) -> set[str]:
-        """The ids of those who had this name."""
-        return {mark.uid for mark in NameMarks(self._database).of_removed() if mark.fits(name)}
+        """The ids of those who left under this name, or if there are none, of those who once had it."""
+        marks = [mark for mark in NameMarks(self._database).of_removed() if mark.fits(name)]
+        return {mark.uid for mark in marks if not mark.former} or {mark.uid for mark in marks}
 
     def was_removed(self, name: str) -> bool:
         """And not enrolled again since."""
@@ -125,25 +128,35 @@ class Removals:
 
     def hand_over(self, old_uid: str, new_uid: str) -> None:
         """What this store knows of a person goes with them to their new id."""
-        for table in ("impostor_scores", "pictures", "name_marks"):
+        self._database.write("UPDATE name_marks SET former = 1 WHERE uid = ?", old_uid)
+        for table in ("impostor_scores", "pictures", "name_marks", "log"):
             self._database.write(f"UPDATE OR IGNORE {table} SET uid = ? WHERE uid = ?", new_uid, old_uid)
 
-    def keep_out(self, uid: str) -> list[KeptScore]:
-        """Remember of a person who is about to go what it takes to keep them out: a hash of the name, and a few scores.
+    def change_id(self, old_uid: str, new_uid: str) -> None:
+        self._database.write("UPDATE people SET uid = ? WHERE uid = ?", new_uid, old_uid)
+        self.hand_over(old_uid, new_uid)
 
-        Whoever had them among their nearest impostors keeps that one score, so their threshold does not fall.
-        Nobody else keeps theirs, since scores against many templates would add up to the removed one.
-        """
+    def keep_out(self, uid: str) -> list[KeptScore]:
+        """Remember of a person who is about to go what it takes to keep them out: a hash of the name, and scores."""
         database, marks = self._database, NameMarks(self._database)
         with database.writing():
-            ((person, name),) = database.rows("SELECT id, name FROM people WHERE uid = ?", uid)
+            ((name,),) = database.rows("SELECT name FROM people WHERE uid = ?", uid)
             self.retire(uid)
             marks.release(uid, [other for (other,) in database.rows("SELECT name FROM people")])
-            marks.add(uid, [one for one in spellings(name) if self._people.find(one) in (None, name)])
-            fingerprints = database.rows("SELECT fingerprint FROM templates WHERE person = ?", person)
-            return [kept for (fingerprint,) in fingerprints for kept in self._keep_scores(uid, fingerprint)]
+            marks.add(uid, [one for one in spellings(name) if self._people.find(one) in (None, name)], former=False)
+            return self.keep_scores(uid, uid)
 
-    def _keep_scores(self, uid: str, fingerprint: str) -> list[KeptScore]:
+    def keep_scores(self, uid: str, removed_as: str) -> list[KeptScore]:
+        """Whoever had them among their nearest impostors keeps that one score, so their threshold does not fall.
+
+        Nobody else keeps theirs, since scores against many templates would add up to the removed one.
+        """
+        fingerprints = self._database.rows(
+            "SELECT fingerprint FROM templates JOIN people ON person = id WHERE uid = ?", uid
+        )
+        return [kept for (fingerprint,) in fingerprints for kept in self._keep_scores(uid, removed_as, fingerprint)]
+
+    def _keep_scores(self, uid: str, removed_as: str, fingerprint: str) -> list[KeptScore]:
         database = self._database
         query = "SELECT uid, name, vector FROM templates JOIN people ON person = id WHERE fingerprint = ?"
         rows = sorted(database.rows(query, fingerprint), key=lambda row: row[0] != uid)
@@ -161,7 +174,7 @@ class Removals:
             other, name, _ = rows[1 + row]
             rounded = math.ceil(float(scores[row]) * _PRECISION) / _PRECISION
             insert = "INSERT OR REPLACE INTO impostor_scores VALUES (?, ?, ?, ?)"
-            database.write(insert, other, fingerprint, rounded, uid)
+            database.write(insert, other, fingerprint, rounded, removed_as)
             kept.append(KeptScore(name, fingerprint, rounded))
         return kept
 

@@ -8,9 +8,10 @@ _PERSON = "person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE"
 PEOPLE = {
     # `uid` stays the same through renames, backups and copies. `revision` is the last that changed the person.
     # `edition` rises with each change too, and unlike a revision it means the same in every store of a roster.
+    # `lineage` holds the last few before it.
     "people": """id INTEGER PRIMARY KEY, uid TEXT NOT NULL UNIQUE DEFAULT (lower(hex(randomblob(16)))),
         key TEXT NOT NULL UNIQUE, name TEXT NOT NULL, revision INTEGER NOT NULL DEFAULT 0,
-        edition INTEGER NOT NULL DEFAULT 0, added REAL, consented REAL,
+        edition INTEGER NOT NULL DEFAULT 0, lineage TEXT NOT NULL DEFAULT '', added REAL, consented REAL,
         badge_only INTEGER NOT NULL DEFAULT 0, suspended INTEGER NOT NULL DEFAULT 0,
         hours TEXT, valid_from TEXT, valid_until TEXT""",
     "badges": f"badge TEXT NOT NULL UNIQUE, {_PERSON}",
@@ -27,15 +28,16 @@ DOOR = {
     # A reader that finds its own revision and stamp here needs only the later changes.
     "revisions": "revision INTEGER PRIMARY KEY AUTOINCREMENT, stamp INTEGER NOT NULL DEFAULT (random())",
     "scorings": "fingerprint TEXT PRIMARY KEY, terms TEXT NOT NULL",
-    "removed": "uid TEXT PRIMARY KEY, time REAL NOT NULL, erased INTEGER NOT NULL DEFAULT 0",
-    "name_marks": "salt BLOB PRIMARY KEY, hash BLOB NOT NULL, uid TEXT NOT NULL",
+    "removed": """uid TEXT PRIMARY KEY, time REAL NOT NULL, erased INTEGER NOT NULL DEFAULT 0,
+        by_restore INTEGER NOT NULL DEFAULT 0""",
+    "name_marks": "salt BLOB PRIMARY KEY, hash BLOB NOT NULL, former INTEGER NOT NULL, uid TEXT NOT NULL",
     # What a person's nearest impostor scored before being `removed`.
     "impostor_scores": """uid TEXT NOT NULL, fingerprint TEXT NOT NULL, score REAL NOT NULL, removed TEXT NOT NULL,
         UNIQUE (uid, fingerprint, removed)""",
     # A file that edgeface `saved`, or else a folder that it imported.
     "pictures": "uid TEXT NOT NULL, path BLOB NOT NULL, saved INTEGER NOT NULL, PRIMARY KEY (uid, path)",
     # On a follower, each entry of the roster as its source sealed it.
-    "replica": "uid TEXT NOT NULL UNIQUE, edition INTEGER NOT NULL, sealed BLOB",
+    "replica": "uid TEXT NOT NULL UNIQUE, edition INTEGER NOT NULL, disputed INTEGER NOT NULL, sealed BLOB",
     "copies": "path TEXT PRIMARY KEY, time REAL NOT NULL",
     "calibrations": """scorer TEXT NOT NULL, camera TEXT NOT NULL, named INTEGER NOT NULL, people INTEGER NOT NULL,
         mean REAL NOT NULL, deviation REAL NOT NULL, PRIMARY KEY (scorer, camera, named)""",

@@ -4,26 +4,26 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING
 
 from edgeface_runtime.common.errors import StoreError
 from edgeface_runtime.common.files import PathLike
 from edgeface_runtime.store.audit import AuditTrail
-from edgeface_runtime.store.backup import Restored, backup, restore
+from edgeface_runtime.store.backup import backup
 from edgeface_runtime.store.calibrations import Calibrations
 from edgeface_runtime.store.database import Database, Version
 from edgeface_runtime.store.edits import Edits
+from edgeface_runtime.store.entries import Entries, Entry
 from edgeface_runtime.store.lockouts import Lockouts
 from edgeface_runtime.store.people import People
 from edgeface_runtime.store.pictures import Pictures
+from edgeface_runtime.store.recovery import Recovered, recover
 from edgeface_runtime.store.removals import Removals
+from edgeface_runtime.store.replica import Replica
+from edgeface_runtime.store.restore import Restored, restore
 from edgeface_runtime.store.roster import Roster
 from edgeface_runtime.store.samples import Samples
-
-if TYPE_CHECKING:
-    from edgeface_runtime.store.replica import Replica
 
 
 class Store:
@@ -40,7 +40,10 @@ class Store:
         self.edits = Edits(database)
         self.removals = Removals(database)
         self.pictures = Pictures(database)
+        # Its part in a roster.
         self.roster = Roster(database)
+        self.entries = Entries(database)
+        self.replica = Replica(database)
         # The door's own state.
         self.audit = AuditTrail(database)
         self.lockouts = Lockouts(database)
@@ -66,10 +69,8 @@ class Store:
             self.roster.require_editable()
             yield
 
-    def replica(self) -> Replica:
-        from edgeface_runtime.store.replica import Replica  # Most commands have no use for it.
-
-        return Replica(self._database)
+    def recover(self, offered: Iterable[Entry]) -> Recovered:
+        return recover(self._database, offered)
 
     def version(self) -> Version | None:
         """Changes with everything that decisions depend on. None while there is no store."""

@@ -12,11 +12,12 @@ import edgeface
 from edgeface_runtime.door.roster import channel
 from edgeface_runtime.door.roster.keys import Keys
 from edgeface_runtime.door.roster.messages import Codec, Digest, Head
-from edgeface_runtime.store.replica import Member
+from edgeface_runtime.store.entries import Member
 from edgeface_runtime.store.store import Store
 from tests.benchmarks.common import add_strangers
 from tests.rosters import Site, retained, tapped
 from tests.servers import MOSQUITTO, mosquitto, wait_for
+from tests.stores import as_format_1, listed, query
 
 
 @pytest.fixture
@@ -101,7 +102,7 @@ def test_neither_the_broker_nor_a_stolen_follower_adds_anyone(site, front, tmp_p
         front.add("Wolfgang", badge="31337", badge_only=True)
         until_same(site, "back")
         tap.settle()
-        old, (record,) = list(tap.messages), front.store.replica().entries([front.store.people.uid("Wolfgang")])
+        old, (record,) = list(tap.messages), front.store.entries.read([front.store.people.uid("Wolfgang")])
         assert not any(secret in payload for _, payload in old for secret in (b"Wolfgang", b"31337"))
         front.remove("Wolfgang")
         until_same(site, "back")
@@ -111,7 +112,7 @@ def test_neither_the_broker_nor_a_stolen_follower_adds_anyone(site, front, tmp_p
         thief = Keys(tmp_path / "thief" / "source.key", "source")
         thief._cipher = Keys(tmp_path / "keys" / "follower.key", "follower")._cipher
         forged = msgspec.structs.replace(record, uid="ab" * 16)
-        editions = front.store.replica().editions() | {forged.uid: forged.edition}
+        editions = front.store.entries.editions() | {forged.uid: forged.edition}
         head = Head("front", front.model.fingerprint, Digest.of(editions), len(editions), [forged.uid], None)
         sealed, slot = Codec(thief).write_entry(forged), f"edgeface/roster/{channel.topic_of(forged.uid)}"
         tap.replay([(slot, sealed), ("edgeface/roster/return", sealed), ("edgeface/roster/greeting", b"\x01junk")])
@@ -167,19 +168,27 @@ def test_a_change_is_applied_whole_or_not_at_all(site, front, tmp_path):
 
 def test_people_enrolled_on_a_follower_before_are_never_dropped_silently(site, front, model, cli, orl, ada, bob):
     with edgeface.Verifier(model, site.store("back")) as back:
-        for name, paths in (("ada", ada), ("bob", bob), ("cleo", orl[3])):
+        for name, paths in (("ada", ada), ("bob", bob), ("cleo", orl[3]), ("nina", orl[4]), ("Gone", orl[5])):
             back.enroll(name, paths[5:])
     front.remove("bob")
+    front.enroll("Cleo King", orl[3][:5])
+    front.store.edits.add("nina")  # As a spreadsheet would.
+    front.add("Gone", badge="9", badge_only=True)
+    front.remove("Gone", erase=True)
     with site.door("front"), site.door("back") as running:
-        wait_for(lambda: "at this door only: cleo" in site.problems("back"))
-        assert set(people(site, "back")) == {"ada", "cleo"} and running.claim(badge="1001")["accepted"]
+        wait_for(lambda: "at this door only: cleo (who looks like Cleo King" in site.problems("back"))
+        wait_for(lambda: "also admits people of its own (1)" in site.problems("front"))
+        assert (
+            set(people(site, "back")) == {"ada", "cleo", "Cleo King", "nina"} and people(site, "back")["nina"].samples
+        )
+        assert running.claim(badge="1001")["accepted"] and b"Gone" not in site.store("back").read_bytes()
         assert "ada, bob gave way" in running.errors
         (kept,) = site.store("back").parent.glob("people.db.before-roster-*")
-        assert len(cli("list", "--store", kept, "--json").json["people"]) == 3
+        assert len(cli("list", "--store", kept, "--json").json["people"]) == 4
         assert cli("remove", "cleo", "--store", site.store("back")).code == 0
         front.remove("ada", erase=True)
-        until_named(site, "back")
-        assert [one["name"] for one in cli("list", "--store", kept, "--json").json["people"]] == ["bob", "cleo"]
+        until_named(site, "back", "Cleo King", "nina")
+        assert listed(cli, "--store", kept) == ["bob", "cleo", "nina"] and not query(kept, "SELECT * FROM replica")
 
 
 def test_an_offline_follower_shows_its_age_and_refuses_everyone_past_the_limit(site, front, cli, ada, papers_model):
@@ -209,6 +218,9 @@ def test_a_source_from_a_backup_readmits_nobody(site, front, cli, tmp_path, how)
             assert cli("store", "restore", backup, "--force", "--store", store, "--json").json["left_out"] == ["bob"]
             until_same(site, "back")
             assert set(people(site, "back")) == {"ada"} and not people(site, "back")["ada"].suspended
+            (kept,) = store.parent.glob("people.db.before-restore-*")
+            assert cli("store", "restore", kept, "--force", "--store", store, "--json").json["appeared"] == ["guest"]
+            until_named(site, "back", "ada", "guest")
             return
         if how == "copy":
             shutil.copy(backup, tmp_path / "next.db").rename(store)
@@ -224,6 +236,66 @@ def test_a_source_from_a_backup_readmits_nobody(site, front, cli, tmp_path, how)
         assert people(site, "front")["ada"].suspended
 
 
+@pytest.mark.parametrize("broker", ["keeps its data", "loses it"])
+def test_recovery_follows_names_and_badges_that_changed_hands(site, front, cli, tmp_path, broker):
+    store, backup = site.store("front"), tmp_path / "backup.db"
+    add_strangers(front, 500)  # The broker is checked in more than one part.
+    cli("store", "backup", backup, "--store", store)
+    with site.door("back"):
+        with site.door("front"):
+            front.edit("ada", rename="Ada King")
+            front.add("ada", badge="1", badge_only=True)
+            front.remove("ada")
+            front.add("ada", badge="2", badge_only=True)
+            front.edit("bob", remove_badges="1002")
+            front.edit("Ada King", add_badges="1002")
+            front.edit("bob", add_badges="3")
+            for number in range(8):
+                front.remove(f"person {number}")
+                front.add(f"person {number}", badge=f"p{number}", badge_only=True)
+            until_same(site, "back")
+        expected = people(site, "back")
+        if broker == "loses it":
+            site.broker.restart()
+        store.unlink()
+        cli("store", "restore", backup, "--store", store)
+        with site.door("front"):
+            wait_for(lambda: people(site, "front") == expected)
+            front.edit("Ada King", suspended=True)
+            until_same(site, "back")
+
+
+@pytest.mark.parametrize("keys", ["keys", "new"])
+def test_a_backup_from_before_the_upgrade_gives_back_no_right(site, front, cli, orl, tmp_path, keys):
+    front.enroll("cleo", orl[3][:5])
+    store, backup = site.store("front"), as_format_1(site.store("front"), tmp_path / "old.db")
+    shutil.copy(backup, store)
+    with site.door("front"), site.door("back"):
+        front.remove("bob")
+        front.edit("ada", suspended=True)
+        front.edit("cleo", suspended=True)
+        until_same(site, "back")
+    store.unlink()
+    cli("store", "restore", backup, "--store", store)
+    front.edit("ada", valid_until="2099-01-01")  # Made in ignorance of her suspension.
+    cli("roster", "keys", tmp_path / "new")
+    with site.door("front", keys=keys), site.door("back", keys=keys) as back:
+        wait_for(lambda: "ada" in site.problems("front") and people(site, "back")["ada"].valid_until)
+        assert {name: one.suspended for name, one in people(site, "back").items()} == {"ada": True, "cleo": True}
+        front.edit("ada", suspended=True)
+        front.edit("ada", suspended=False)
+        wait_for(lambda: back.claim(name="ada")["accepted"])
+
+
+def test_a_source_names_a_follower_that_fell_silent_and_says_when_a_change_stays_here(site, front, cli):
+    with site.door("front"), site.door("back"):
+        wait_for(lambda: site.roster("front")["followers"])
+        assert not cli("edit", "ada", "--suspend", "--store", site.store("front")).err
+    assert "only once this door runs" in cli("edit", "bob", "--suspend", "--store", site.store("front")).err
+    with site.door("front"):
+        assert "back: NOT HEARD" in cli("status", "--store", site.store("front")).out
+
+
 def test_a_follower_takes_over_with_new_keys_and_the_old_ones_are_worthless(site, front, cli, model, ada, tmp_path):
     with site.door("front"), site.door("back"):
         with site.door("side"):
@@ -235,7 +307,7 @@ def test_a_follower_takes_over_with_new_keys_and_the_old_ones_are_worthless(site
     old_codec = Codec(Keys(tmp_path / "keys" / "follower.key", "follower"))
     with site.door("side", "source", "new"), site.door("back", keys="new") as back, site.door("stolen"):
         until_named(site, "back", "ada")  # The new source has missed bob's removal, and never knew the thief.
-        wait_for(lambda: "knows that bob had been removed" in site.problems("side"))
+        wait_for(lambda: "refuses bob" in site.problems("side"))
         wait_for(lambda: "other keys" in site.problems("stolen"))
         assert back.claim(name="ada")["accepted"] and not people(site, "stolen")
         assert not any(map(old_codec.read_entry, retained(site.broker).values()))

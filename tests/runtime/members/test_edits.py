@@ -74,6 +74,16 @@ def test_a_new_look_skips_only_the_check_against_the_old_one(cli, door, orl, bob
     assert cli("enroll", "ada", *orl[3][:3], "--new-look", "--json").json["samples"] == 8
 
 
+def test_a_restore_says_and_logs_which_rights_it_gives_back(cli, door, tmp_path):
+    door.edit("ada", add_badges="1")
+    cli("store", "backup", tmp_path / "old.db")
+    door.edit("ada", rename="Ada King", remove_badges="1", suspended=True)
+    assert cli("store", "restore", tmp_path / "old.db").failed_with("change: Ada King")
+    done = cli("store", "restore", tmp_path / "old.db", "--force")
+    assert "Ada King: renamed to ada; badge 1 added; resumed" in done.out
+    assert door.log("ada")[-1].detail == "resumed (by a restore)"
+
+
 def test_the_last_entry_is_no_test_on_a_still(cli, door, ada, face):
     cli("verify", "ada", ada[6])
     assert door.people()[0].last_entry is None

@@ -5,7 +5,7 @@ import pytest
 import edgeface
 from edgeface_runtime.store.audit import Record
 from tests.scenes import standing
-from tests.stores import as_format_1, listed
+from tests.stores import as_format_1, listed, query
 
 SECRETS = [text.encode() for text in ("ilhelmin", "Quartermain", "quartermain", "90210777", "55500111")]
 
@@ -81,7 +81,38 @@ def test_erasure_deletes_only_what_edgeface_saved(cli, empty_door, ada, tmp_path
     assert cli("remove", "nobody", "--erase").failed_with("nobody named")
 
 
+def test_a_damaged_store_still_keeps_the_erased_out(cli, history, store, tmp_path):
+    history.remove("W Quartermain", erase=True)
+    ((page,),) = query(store, "SELECT rootpage FROM sqlite_master WHERE name = 'samples_by_picture'")
+    with store.open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"\xff" * 4096)
+    assert cli("store", "restore", tmp_path / "backup.db").failed_with("cannot be read")
+    assert cli("store", "restore", tmp_path / "backup.db", "--force", "--json").json["left_out"] == ["W Quartermain"]
+    assert listed(cli) == ["bob"] and not holds_a_secret(store)
+
+
+def test_erasure_spares_somebody_else_who_once_had_the_name(cli, empty_door, ada, bob, tmp_path):
+    for paths, name in ((ada, "Sam Smith"), (bob, "Sam Jones")):
+        empty_door.enroll("Sam", paths[:3], save_faces=tmp_path / name)
+        cli("store", "backup", tmp_path / f"people.db.before-restore-{name}")
+        empty_door.edit("Sam", rename=name)
+    empty_door.remove("Sam Jones")
+    empty_door.remove("Sam Smith", erase=True)
+    assert [path.parent.parent.name for path in tmp_path.rglob("*.png")] == ["Sam Jones"] * 3
+    assert [entry.name for entry in empty_door.log() if entry.name] == ["Sam", "Sam Jones", "Sam Jones"]
+    assert listed(cli, "--store", tmp_path / "people.db.before-restore-Sam Jones") == ["Sam"]
+
+
 def test_an_attempt_that_outlasts_an_erasure_writes_no_name(empty_door, store, ada, stranger):
+    def erased_before_the_first_frame():
+        empty_door.remove("Wilhelmina", erase=True)
+        yield from standing(stranger)
+
+    empty_door.enroll("Wilhelmina", ada[:5], badge="90210777")
+    with pytest.raises(edgeface.UnknownPersonError):
+        empty_door.attempt(None, erased_before_the_first_frame(), badge="90210777")
+    assert not holds_a_secret(store)
     empty_door.enroll("Wilhelmina", ada[:5], badge="90210777")
     with empty_door.begin(None, badge="90210777") as attempt:
         for step, frame in enumerate(standing(stranger, 5)):

@@ -27,6 +27,7 @@ def at(monkeypatch):
     [
         ("mon - fri 8:00 \u2013 18.00;SAT 22:00-02:00;", "Mon-Fri 08:00-18:00; Sat 22:00-02:00"),
         ("Tuesday, thurs 09:00-12:00, 13:00-24:00", "Tue,Thu 09:00-12:00,13:00-24:00"),
+        ("Mon 18:00-22:00, Sat 10:00-14:00", "Mon 18:00-22:00; Sat 10:00-14:00"),
         ("18:00-23:00", "Mon-Sun 18:00-23:00"),
         ("Fri-Mon", "Fri-Mon 00:00-24:00"),
     ],
@@ -134,7 +135,8 @@ def test_only_a_claim_by_their_badge_opens_for_a_badge_only_person(cli, config, 
         door.edit("guest", suspended=False)
         for guess in range(100, 125):
             running.claim(badge=str(guess))
-        assert running.levels() == [1, 0] and "busy" in {running.claim(badge=one)["reason"] for one in "878"}
+        assert running.levels() == [1, 0] and [running.claim(badge=one)["reason"] for one in "8787"].count("badge") <= 1
+    assert log(reason="busy")
     assert (log(event="accepted")[0]["reason"], log(event="accepted")[0]["badge"]) == ("badge", "7")
     assert cli("enroll", "guest", *bob[:3], "--force").code == 0
     assert not door.attempt(None, standing(face), badge="7", liveness=False)

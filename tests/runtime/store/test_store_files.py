@@ -104,6 +104,7 @@ def test_a_restore_loses_no_log_entry(cli, door, store, log, ada, bob, tmp_path,
     assert [(entry["event"], entry["name"]) for entry in entries] == [
         ("enrolled", "ada"),
         ("enrolled", "bob"),
+        ("removed", "bob"),
         ("restored", None),
     ]
 

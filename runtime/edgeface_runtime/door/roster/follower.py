@@ -15,8 +15,9 @@ from edgeface_runtime.door.roster import channel
 from edgeface_runtime.door.roster.channel import Channel, Message
 from edgeface_runtime.door.roster.messages import MOST_AT_ONCE, Codec, Digest, Greeting, Head, bucket_of, in_groups
 from edgeface_runtime.door.roster.party import Party, some
+from edgeface_runtime.matching.gallery import Gallery
 from edgeface_runtime.store.database import Version
-from edgeface_runtime.store.replica import Entry
+from edgeface_runtime.store.entries import NO_EDITION, Entry
 
 #: How often the source is asked whether the copy is current, and how soon again if it does not answer.
 _ASK_SECONDS, _ASK_AGAIN_SECONDS = 300.0, 10.0
@@ -63,7 +64,7 @@ class _Gathering:
             entry = self._codec.read_entry(sealed)
             if entry and topic == channel.topic_of(entry.uid):
                 self._seen[entry.uid] = entry.edition
-                if entry.edition > self._own.get(entry.uid, -1):
+                if entry.edition > self._own.get(entry.uid, NO_EDITION):
                     self._arrived[entry.uid] = entry, sealed
 
     def news(self) -> list[tuple[Entry, bytes]]:
@@ -71,7 +72,7 @@ class _Gathering:
 
     def lost_by_source(self) -> list[str]:
         """The ids of which this door holds a later edition, tombstones first."""
-        ahead = [uid for uid, edition in self._own.items() if edition > self._seen.get(uid, -1)]
+        ahead = [uid for uid, edition in self._own.items() if edition > self._seen.get(uid, NO_EDITION)]
         return sorted(ahead, key=self._own.__getitem__, reverse=True)
 
 
@@ -132,19 +133,20 @@ class Follower(Party):
 
     def _catch_up(self, head: Head) -> None:
         gathering = self._gathering = self._gathering or _Gathering(
-            self._replica.received(), self._codec, self._channel
+            self._store.replica.received(), self._codec, self._channel
         )
         if missing := gathering.complete(head, _LINGER_SECONDS if self._failures > 1 else 0):
             self._fail(missing)
             return
         news, lost = gathering.news(), gathering.lost_by_source()
         self._apply(news)
-        for sealed in self._replica.sealed(lost[:MOST_AT_ONCE]):
+        for sealed in self._store.replica.sealed(lost[:MOST_AT_ONCE]):
             self._channel.send(channel.RETURN, sealed)
         self._confirm(head, is_ahead=bool(lost))
         self._version, self._gathering, self._is_due, self._failures = self._store.version(), None, False, 0
+        problems = self._problems
         self._note_problems(head)
-        if self._digest != head.digest.whole:
+        if self._digest != head.digest.whole or self._problems != problems:
             self._digest = head.digest.whole
             self._greet()
 
@@ -156,9 +158,9 @@ class Follower(Party):
         self._greet(ask=True, missing=missing)
 
     def _apply(self, news: Sequence[tuple[Entry, bytes]]) -> None:
-        if (news or self._replica.has_inherited()) and (set_aside := self._replica.apply(news)):
+        set_aside = self._store.replica.apply(news) if news or self._store.replica.inherited() else None
+        if set_aside and set_aside.names:
             self._report(
-                "roster",
                 f"what this door had enrolled of {some(set_aside.names)} gave way to the roster; "
                 f"the store as it was is kept as {set_aside.kept}",
             )
@@ -185,20 +187,38 @@ class Follower(Party):
 
     def _note_problems(self, head: Head) -> None:
         other_model = (
-            f"this door has another model ({self._model}) than the source {head.source!r} ({head.model}), "
+            f"this door has another model ({self._model.fingerprint}) than the source {head.source!r} ({head.model}), "
             "and cannot judge whoever has no template for it; copy the source's model here"
         )
-        local = self._store.roster.local_people()
+        local = self._with_look_alikes(self._store.roster.local_people())
         local_only = f"enrolled at this door only: {some(local)}; enrol them at the source, or remove them here"
+        held_back = self._store.entries.names(self._store.replica.held_back())
+        suspended = f"suspended here, since the source has lost a change to their rules or badges: {some(held_back)}"
         self._set_problem("incomplete", None)
-        self._set_problem("model", other_model if head.model != self._model else None)
+        self._set_problem("model", other_model if head.model != self._model.fingerprint else None)
         self._set_problem("local", local_only if local else None)
+        self._set_problem("held back", suspended if held_back else None)
+
+    def _with_look_alikes(self, local: list[str]) -> list[str]:
+        """One face under two names raises both thresholds out of reach, so the admin must be told which."""
+        if not local:
+            return []
+        gallery, described = Gallery(self._model, self._store), []
+        gallery.refresh()
+        for name in local:
+            row = gallery.find(name)
+            nearest = None if row is None else gallery.nearest_impostor(row)
+            if nearest and nearest.score >= gallery.thresholds.base.duplicate:
+                name += f" (who looks like {gallery.names[nearest.row]}; if that is one person, remove {name} here)"
+            described.append(name)
+        return described
 
     def _greet(self, ask: bool = False, missing: Sequence[int] = ()) -> None:
         nonce = os.urandom(16) if ask else None
         if nonce:
             self._asked = dict(list(self._asked.items())[-_EARLIER_GREETINGS:]) | {nonce: Moment.now()}
             self._ask_at = time.monotonic() + min(_ASK_AGAIN_SECONDS, self._ask_seconds)
-        held_back = self._replica.held_back()[:MOST_AT_ONCE]
-        greeting = Greeting(self._door, self._model, self._digest, nonce, list(missing), held_back)
+        held_back = self._store.replica.held_back()[:MOST_AT_ONCE]
+        local = len(self._store.roster.local_people())
+        greeting = Greeting(self._door, self._model.fingerprint, self._digest, nonce, list(missing), local, held_back)
         self._channel.send(channel.GREETING, self._codec.write_greeting(greeting))

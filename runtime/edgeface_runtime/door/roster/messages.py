@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from edgeface_runtime.door.roster.keys import Keys, UnreadableError
-from edgeface_runtime.store.replica import Entry
+from edgeface_runtime.store.entries import Entry
 
 #: Entries are spread over so many buckets, so that a door that is behind fetches only some.
 BUCKETS = 64
@@ -19,6 +19,7 @@ MOST_AT_ONCE = 400
 _HINT_BYTES = 4
 #: Any follower can write a greeting, so its words are held to what is safe in a topic and a log.
 Word = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_-]{1,64}\Z")]
+Fingerprint = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9+]{1,200}\Z")]
 
 
 def bucket_of(uid: str) -> int:
@@ -74,14 +75,16 @@ class Greeting(Struct, frozen=True):
     """A follower's word on how it stands."""
 
     door: Word
-    model: Word
+    model: Fingerprint
     #: `whole`, of the last head that it caught up with.
     digest: bytes | None
     #: Asks for an answer.
     nonce: bytes | None
     #: Buckets in which the broker lacks something.
     missing: list[Annotated[int, Meta(ge=0, lt=BUCKETS)]]
-    #: Members whom it knows to be removed, but cannot prove it.
+    #: How many people it has that the source does not.
+    local: int
+    #: Members whom it refuses, since it knows of a removal or a change that the source has lost.
     held_back: Annotated[list[Word], Meta(max_length=MOST_AT_ONCE)]
 
 

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from edgeface_runtime.common.errors import describe
 from edgeface_runtime.door.outputs.broker import BrokerConfig
-from edgeface_runtime.door.outputs.output import Report
 from edgeface_runtime.door.roster.channel import Channel, DisconnectedError, Message
 from edgeface_runtime.door.roster.config import RosterConfig
 from edgeface_runtime.door.roster.keys import Keys
 from edgeface_runtime.door.roster.messages import Codec
+from edgeface_runtime.model.model import Model
 from edgeface_runtime.store.roster import RosterState
 from edgeface_runtime.store.store import Store
 
@@ -33,16 +33,20 @@ class Party(ABC):
     tick: float
 
     def __init__(
-        self, config: RosterConfig, broker: BrokerConfig, door: str, store_path: str, model: str, report: Report
+        self,
+        config: RosterConfig,
+        broker: BrokerConfig,
+        door: str,
+        store_path: str,
+        model: Model,
+        report: Callable[[str], None],
     ) -> None:
-        """`model` is the fingerprint of this door's."""
         keys, is_source = Keys(config.key_file, config.role), config.role == "source"
         self._config, self._door, self._model, self._report = config, door, model, report
         self._codec, self._store = Codec(keys), Store(store_path)
-        self._replica = self._store.replica()
         max_age = None if is_source else config.max_age_hours
         self._part = RosterState(config.role, broker.host, keys.id, door if is_source else None, max_age)
-        self._replica.join(self._part)
+        self._store.roster.join(self._part)
         self._problems: dict[str, str] = {}
         self._stop = threading.Event()
         self._channel = Channel(broker, door, self._topics())
@@ -91,13 +95,13 @@ class Party(ABC):
         """Another file may have been copied over the store."""
         self._store.require_file()
         state = self._store.roster.state()
-        if state is None or replace(state, source=self._part.source, confirmed=None) != self._part:
-            self._replica.join(self._part)
+        if state is None or replace(state, source=self._part.source, confirmed=None, followers={}) != self._part:
+            self._store.roster.join(self._part)
 
     def _set_problem(self, key: str, problem: str | None) -> None:
         """`status` shows it until it is cleared, and the audit trail has it once."""
         if problem and problem != self._problems.get(key):
-            self._report("roster", problem)
+            self._report(problem)
         others = {other: text for other, text in self._problems.items() if other != key}
         self._problems = others | {key: problem} if problem else others
 

@@ -7,18 +7,23 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from edgeface_runtime.common import clock
 from edgeface_runtime.door.roster import channel
 from edgeface_runtime.door.roster.channel import Message
 from edgeface_runtime.door.roster.messages import BUCKETS, MOST_AT_ONCE, Digest, Greeting, Head, bucket_of, in_groups
 from edgeface_runtime.door.roster.party import Party, some
 from edgeface_runtime.store.database import Version
-from edgeface_runtime.store.replica import Entry, Member
+from edgeface_runtime.store.entries import NO_EDITION, Entry
 
+_DAY = 24 * 3600
 _MOST_NAMED_IN_HEAD = 32
 _MOST_FOLLOWERS = 200
 #: The broker is compared with the store this often, besides after each connection and each sign of a fault.
-_CHECK_SECONDS = 24 * 3600
+_CHECK_SECONDS = _DAY
+#: The time that a follower has to hand back all that it sends at once.
+_GATHERING_SECONDS = 0.3
 #: Two sources would answer each other's heads for ever, so each repair waits twice as long, up to this.
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 300.0
 
@@ -49,6 +54,9 @@ class Source(Party):
         #: Buckets in which the broker may differ from the store.
         self._unchecked: set[int] = set()
         self._check_at = -math.inf
+        #: Entries that are later than the store's. They are taken in together.
+        self._later: dict[str, Entry] = {}
+        self._recover_at = -math.inf
         self._is_head_due = False
         self._entries_on_broker = 0
         self._unanswered: dict[str, bytes] = {}
@@ -57,7 +65,6 @@ class Source(Party):
         return bool(self._unchecked)
 
     def _take(self, messages: Sequence[Message]) -> None:
-        returned = []
         for topic, payload, retained in messages:
             if topic == channel.CONNECTED:
                 self._start_afresh()
@@ -66,8 +73,7 @@ class Source(Party):
             elif topic == channel.GREETING and (greeting := self._codec.read_greeting(payload)):
                 self._take_greeting(greeting)
             elif topic == channel.RETURN and (entry := self._codec.read_entry(payload)):
-                returned.append(entry)
-        self._recover(returned)
+                self._gather([entry])
 
     def _take_head(self, payload: bytes, retained: bool) -> None:
         if payload in self._echoes:
@@ -91,21 +97,51 @@ class Source(Party):
         self._unchecked.update(greeting.missing)
         if greeting.nonce:
             self._unanswered[door] = greeting.nonce
-        other_model = f"the door {door!r} has another model ({greeting.model}) than this source ({self._model})"
-        self._set_problem(f"model of {door}", other_model if greeting.model != self._model else None)
-        names = self._replica.names(greeting.held_back)
-        refusal = f"the door {door!r} knows that {some(names)} had been removed, and refuses them; remove them here too"
+        self._remember(door)
+        self._note_problems(greeting)
+
+    def _remember(self, door: str) -> None:
+        """So that `status` still names a follower that falls silent, also after a restart or under new keys."""
+        state, now = self._store.roster.state(), clock.now_if_set()
+        assert state
+        if door not in state.followers or (now and now - (state.followers[door] or 0) > _DAY):
+            self._store.roster.put(replace(state, followers=state.known_followers | {door: now}))
+
+    def _note_problems(self, greeting: Greeting) -> None:
+        door, model = greeting.door, self._model.fingerprint
+        other_model = f"the door {door!r} has another model ({greeting.model}) than this source ({model})"
+        self._set_problem(f"model of {door}", other_model if greeting.model != model else None)
+        local = f"the door {door!r} also admits people of its own ({greeting.local}); `edgeface list` there names them"
+        self._set_problem(f"local at {door}", local if greeting.local else None)
+        names = self._store.entries.names(greeting.held_back)
+        refusal = (
+            f"the door {door!r} refuses {some(names)}, since it knows of a removal or a change that this store has "
+            "lost; remove them here, or check their rules and badges, and suspend and resume them"
+        )
         self._set_problem(f"held back at {door}", refusal if names else None)
 
-    def _recover(self, entries: Iterable[Entry]) -> None:
-        later = [entry for entry in entries if entry.edition > self._editions.get(entry.uid, -1)]
-        if later and (recovered := self._replica.recover(later)):
-            members = sum(isinstance(entry, Member) for entry in recovered)
-            self._report(
-                "roster",
-                f"this store was older than the roster, which has given back {len(recovered) - members} removals and "
-                f"{members} people's records; `edgeface store log` names them",
-            )
+    def _gather(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            rival = self._later.get(entry.uid)
+            if entry.edition > (rival.edition if rival else self._editions.get(entry.uid, NO_EDITION)):
+                if not self._later:
+                    self._recover_at = time.monotonic() + _GATHERING_SECONDS
+                self._later[entry.uid] = entry
+
+    def _recover(self) -> None:
+        later, self._later = self._later, {}
+        recovered = self._store.recover(later.values())
+        if recovered.entries:
+            self._report("this store was older than the roster, and has taken back later changes; see `store log`")
+        clash = f"the roster's record of {some(recovered.passed_over)} gave way to somebody else of that name here"
+        self._set_problem("passed over", clash if recovered.passed_over else None)
+        self._publish_changes()
+        # Where the store did not take an entry in, the broker must not keep it either.
+        self._publish(
+            [uid for uid, entry in later.items() if NO_EDITION < self._editions.get(uid, NO_EDITION) < entry.edition]
+        )
+        for uid in later.keys() - self._editions.keys():
+            self._channel.send(channel.topic_of(uid), b"", retain=True)
 
     def _step(self) -> None:
         now = time.monotonic()
@@ -119,7 +155,9 @@ class Source(Party):
             self._channel.flush()  # By then the broker has sent its head, which says how much it holds.
         elif self._unchecked:
             self._check(next(in_groups(self._unchecked, max(len(self._editions), self._entries_on_broker))))
-        if not self._unchecked:
+        if self._later and not self._unchecked and now >= self._recover_at:
+            self._recover()
+        if not (self._unchecked or self._later):
             self._publish_changes()
             self._speak()
 
@@ -127,13 +165,13 @@ class Source(Party):
         version, is_first = self._store.version(), self._version is None
         if version == self._version:
             return
-        old, new = self._editions, self._replica.editions()
+        old, new = self._editions, self._store.entries.editions()
         self._version, self._editions, self._digest = version, new, Digest.of(new)
         if is_first:
             return
         # Only a file that was copied over the store takes an entry back.
-        self._unchecked.update(bucket_of(uid) for uid, edition in old.items() if new.get(uid, -1) < edition)
-        if changed := [uid for uid, edition in new.items() if edition > old.get(uid, -1)]:
+        self._unchecked.update(bucket_of(uid) for uid, edition in old.items() if new.get(uid, NO_EDITION) < edition)
+        if changed := [uid for uid, edition in new.items() if edition > old.get(uid, NO_EDITION)]:
             self._publish(changed)
             self._publish_head(changed)
 
@@ -142,7 +180,7 @@ class Source(Party):
         retained = self._channel.fetch(channel.topics_of(buckets))
         read = {topic: self._codec.read_entry(payload) for topic, payload in retained.items()}
         found = {entry.uid: entry for topic, entry in read.items() if entry and topic == channel.topic_of(entry.uid)}
-        self._recover(found.values())
+        self._gather(found.values())
         own = {uid: edition for uid, edition in self._editions.items() if bucket_of(uid) in buckets}
         self._publish([uid for uid, edition in own.items() if uid not in found or found[uid].edition < edition])
         for stray in retained.keys() - map(channel.topic_of, own.keys() | found.keys()):
@@ -153,12 +191,14 @@ class Source(Party):
         for start in range(0, len(uids), MOST_AT_ONCE):
             if start:
                 self._channel.flush()  # Or a long list would pile up in memory.
-            for entry in self._replica.entries(uids[start : start + MOST_AT_ONCE]):
+            for entry in self._store.entries.read(uids[start : start + MOST_AT_ONCE]):
                 self._channel.send(channel.topic_of(entry.uid), self._codec.write_entry(entry), retain=True)
 
     def _head(self, changed: Sequence[str] = (), nonce: bytes | None = None) -> bytes:
         named = list(changed) if len(changed) <= _MOST_NAMED_IN_HEAD else []
-        head = Head(self._door, self._model, self._digest, len(self._editions), named, clock.now_if_set(), nonce)
+        head = Head(
+            self._door, self._model.fingerprint, self._digest, len(self._editions), named, clock.now_if_set(), nonce
+        )
         return self._codec.write_head(head)
 
     def _publish_head(self, changed: Sequence[str] = ()) -> None:

@@ -1,0 +1,79 @@
+"""For a roster's source that has gone back in time: taking in the later entries that it once published."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from edgeface_runtime.common import names
+from edgeface_runtime.store import name_marks
+from edgeface_runtime.store.database import Database
+from edgeface_runtime.store.entries import NO_EDITION, Entries, Entry, Member, Tombstone, namesakes
+from edgeface_runtime.store.migration import LAST_MIGRATED_EDITION
+from edgeface_runtime.store.name_marks import NameMarks
+from edgeface_runtime.store.people import People
+from edgeface_runtime.store.removals import Removals
+
+
+class Recovered(NamedTuple):
+    #: How many entries were taken in.
+    entries: int
+    #: Those whose record was not, since somebody else has their name here.
+    passed_over: list[str]
+
+
+def recover(database: Database, offered: Iterable[Entry]) -> Recovered:
+    """Give it all that is at hand, since one entry may free the name or badge that another needs."""
+    entries, removals = Entries(database), Removals(database)
+    with database.writing():
+        own = entries.editions()
+        later = {entry.uid: entry for entry in offered if entry.edition > own.get(entry.uid, NO_EDITION)}
+        tombstones = [entry for entry in later.values() if isinstance(entry, Tombstone)]
+        # Format 1 kept no id of a removed person, so only the name shows them in an earlier backup.
+        migrated = database.rows("SELECT uid, name FROM people WHERE edition <= ?", LAST_MIGRATED_EDITION)
+        twins = namesakes((row for row in migrated if row[0] not in later), [t for t in tombstones if t.uid not in own])
+        entries.bury(tombstones, twins, "the roster knows that they were removed")
+
+        members, marks = (
+            [entry for entry in later.values() if isinstance(entry, Member)],
+            NameMarks(database).of_removed(),
+        )
+        removed = {one.uid for one in members if one.uid not in own and name_marks.cover(marks, one.name, one.edition)}
+        for uid in removed:
+            removals.retire(uid)
+        taken, passed_over = _with_free_names(database, [one for one in members if one.uid not in removed])
+        _put(database, taken)
+    if tombstones:
+        removals.compact()
+    return Recovered(len(tombstones) + len(taken), [member.name for member in passed_over])
+
+
+def _with_free_names(database: Database, members: Sequence[Member]) -> tuple[list[Member], list[Member]]:
+    """Those who can be taken in, oldest edition first, and the others. One who is not keeps their present name."""
+    taken, passed_over = sorted(members, key=lambda member: member.edition), list[Member]()
+    people = database.rows("SELECT key, uid FROM people")
+    while True:
+        replaced = {member.uid for member in taken}
+        holders = {key: uid for key, uid in people if uid not in replaced}
+        clashing = {one.uid for one in reversed(taken) if holders.setdefault(names.key(one.name), one.uid) != one.uid}
+        if not clashing:
+            return taken, passed_over
+        passed_over += [member for member in taken if member.uid in clashing]
+        taken = [member for member in taken if member.uid not in clashing]
+
+
+def _put(database: Database, members: Sequence[Member]) -> None:
+    """A badge that the admin has since given to somebody else stays theirs."""
+    replaced = {member.uid for member in members}
+    rows = database.rows("SELECT badge, edition, uid FROM badges JOIN people ON person = id")
+    given_at = {badge: edition for badge, edition, uid in rows if uid not in replaced}
+    kept = [
+        replace(member, badges=[one for one in member.badges if given_at.get(one, NO_EDITION) < member.edition])
+        for member in members
+    ]
+    Entries(database).put(kept, "recovered from the roster")
+    for member, as_kept in zip(members, kept, strict=True):
+        if member != as_kept:
+            People(database).touch(member.name)
