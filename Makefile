@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-slow lint bench
 
 install: .venv/.installed
 
@@ -19,8 +19,12 @@ demo: .venv/.usable
 	$(BIN)/edgeface demo
 	@echo "First put edgeface on your PATH:  . $(BIN)/activate"
 
+# Many of these wait for doors and servers, so three fit on two cores.
 test: install
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 3 --dist worksteal -m "not slow"
+
+test-slow: install
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2 -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -36,6 +36,7 @@ def test_the_default_keeps_a_tenth_of_the_rate_and_accepts_its_owners(model, dat
 
 
 @pytest.mark.parametrize("kind", ["light_model", "neural_model"])
+@pytest.mark.slow
 def test_light_and_sface_keep_a_tenth_of_the_rate_in_harsh_light(request, kind, data):
     loaded = Model(request.getfixturevalue(kind))
     scores = Scores.of(loaded, loaded.best, measure(loaded, people_in(data / "yaleb"), padded))

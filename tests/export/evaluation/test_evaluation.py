@@ -125,6 +125,7 @@ def test_a_pair_with_no_face_counts_as_rejected(model, folder, tmp_path):
 
 
 @pytest.mark.parametrize(("name", "floor"), [("orl", 0.965), ("caltech", 0.95), ("yale", 0.94), ("gatech", 0.92)])
+@pytest.mark.slow
 def test_the_starter_keeps_its_accuracy_on_each_set(model, data, name, floor):
     result = edgeface.evaluate(model, data / name, enrolled=3)
     assert result.accept_at_far["0.1%"].value >= floor and result.far_at_threshold.value <= 0.001

@@ -90,6 +90,7 @@ def test_an_unreachable_hub_says_how_to_pass_the_file(process, tmp_path):
     assert result.failed_with("give that file in place of `sface`") and len(result.err.splitlines()) == 1
 
 
+@pytest.mark.slow
 def test_a_download_is_checked_by_its_hash_and_cached(process, tmp_path, data):
     content = [b"not SFace"]
 

@@ -31,6 +31,7 @@ from edgeface_runtime.media.images import read_image
 from edgeface_runtime.model.model import Model
 from tests.shared import SFACE
 
+pytestmark = pytest.mark.slow
 TINY = ("--steps", "96", "--batch", "16")
 
 

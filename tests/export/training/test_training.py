@@ -98,6 +98,7 @@ def test_same_camera_lowers_the_threshold_but_not_below_the_floor(faces, model, 
 
 @pytest.mark.parametrize("recipe", ["compact", "light"])
 @pytest.mark.parametrize("new_experts_win", [True, False])
+@pytest.mark.slow
 def test_a_large_folder_refits_and_keeps_the_better_experts(faces, tmp_path, monkeypatch, recipe, new_experts_win):
     monkeypatch.setattr(adapting, "REFIT_ALL", 20)
     monkeypatch.setattr(adapting, "REFIT_FUSION", 8)

@@ -255,6 +255,7 @@ def test_a_wide_turn_enrols_as_one_person(empty_door, data, tmp_path, program, q
     assert empty_door.enroll("turns", tmp_path / "turn.mp4").samples >= 3
 
 
+@pytest.mark.slow
 def test_real_clips_open_for_owners_only(empty_door, data):
     clips = {folder.name: sorted(folder.iterdir()) for folder in (data / "clips").iterdir()}
     own = []

@@ -134,7 +134,8 @@ def test_an_odd_password_is_not_printed_either(cli, door, password):
     url = f"ftp://admin:{password}@127.0.0.1/x"
     for arguments in (["verify", "ada", url], ["verify", "ada", "extra", url], ["remove", url]):
         result = cli(*arguments)
-        assert result.code == 2 and "s3c" not in result.err and "12/" not in result.err and ":12" not in result.err
+        said = result.err.replace(str(door.store.path), "")  # Its folder has a number, which may be 12.
+        assert result.code == 2 and "s3c" not in said and "12/" not in said and ":12" not in said
 
 
 def test_a_camera_over_tls_needs_a_trusted_certificate_for_its_own_name(process, door, face, tmp_path, program):

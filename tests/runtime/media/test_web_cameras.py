@@ -144,6 +144,7 @@ def test_a_password_that_cannot_be_told_from_the_address_is_named(cli, door):
 
 
 @pytest.mark.parametrize("container", ["flv", "mpegts"])
+@pytest.mark.slow
 def test_h264_over_http(cli, door, face, tmp_path, program, container):
     """The FLV stream announces sound and has none. The other is joined long before its next key frame."""
     clip = write_clip(tmp_path / "clip.mkv", standing(face, 15))

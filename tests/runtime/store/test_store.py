@@ -34,6 +34,7 @@ def listed(store):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.slow
 def test_a_writer_killed_200_times_loses_no_acknowledged_enrolment(empty_door, store):
     model, rng, acknowledged = empty_door.model, random.Random(0), set()
     for turn in range(200):
