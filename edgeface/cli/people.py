@@ -146,7 +146,7 @@ def list_people(
         people = listing.listed(opened, Model(model).stages if model else (), name)
         samples = [] if name is None else opened.samples.of(name)
     if as_csv:
-        sys.stdout.write(sheet.as_csv(people))
+        sys.stdout.buffer.write(sheet.as_csv(people).encode())  # Whatever the locale, so that it can be read back.
         return
 
     def in_words() -> str:

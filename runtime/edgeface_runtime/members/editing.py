@@ -89,6 +89,8 @@ def edit(store: Store, name: str, changes: Changes) -> Edited:
         done += edits.add_badges(name, _badges(changes.add_badges))
         done += edits.drop_samples(name, dropped)
         done += edits.set_rules(name, rules)
+        if changes.suspended is False:
+            edits.note_resumed(name)
         if changes.rename is not None:
             done += edits.rename(name, changes.rename)
             name = store.people.stored_name(changes.rename)

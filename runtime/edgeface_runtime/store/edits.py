@@ -84,8 +84,9 @@ class Edits:
         with self._database.writing():
             held = self._people.badges(name)
             new = [badge for badge in dict.fromkeys(map(names.badge_id, badges)) if badge not in held]
+            person = self._people.touch(name) if new else 0
             for badge in new:
-                self._people.give_badge(self._people.touch(name), badge)
+                self._people.give_badge(person, badge)
                 self._record(name, "badge added", badge)
         return [f"badge {badge} added" for badge in new]
 
@@ -96,9 +97,10 @@ class Edits:
             for badge in gone:
                 if badge not in held:
                     raise EdgefaceError(f"{name!r} has no badge {badge!r}; theirs are: {', '.join(held) or 'none'}")
-                self._people.touch(name)
                 self._database.write("DELETE FROM badges WHERE badge = ?", badge)
                 self._record(name, "badge removed", badge)
+            if gone:
+                self._people.touch(name)
         return [f"badge {badge} removed" for badge in gone]
 
     def set_rules(self, name: str, wanted: Mapping[str, Any]) -> list[str]:
@@ -118,6 +120,11 @@ class Edits:
                 self._database.write(update, *rules, self._people.touch(name))
                 self._record(name, "; ".join(changes))
         return changes
+
+    def note_resumed(self, name: str) -> None:
+        """The admin's word that they may enter. It also ends a suspension that a roster's follower has imposed."""
+        with self._database.writing():
+            self._database.write("UPDATE people SET resumed = ? WHERE id = ?", time.time(), self._people.touch(name))
 
     def drop_samples(self, name: str, numbers: Collection[int]) -> list[str]:
         if not numbers:

@@ -22,6 +22,7 @@ from edgeface_runtime.store.removals import Removals
 REMOVED = 2**62
 #: Below every edition.
 NO_EDITION = -1
+_TIMES = "added, consented, resumed"
 
 
 class Member(Struct, frozen=True, tag=True):
@@ -32,6 +33,7 @@ class Member(Struct, frozen=True, tag=True):
     name: str
     added: float | None
     consented: float | None
+    resumed: float | None
     rules: Rules
     badges: list[str]
     #: Each fingerprint, the number of samples, and their mean.
@@ -61,8 +63,8 @@ Entry = Member | Tombstone
 
 
 def namesakes(people: Iterable[tuple[str, str]], tombstones: Sequence[Tombstone]) -> dict[str, Tombstone]:
-    """Of these ids and names, those that are a removed person's under another id."""
-    marks = [(salt, digest, one) for one in tombstones for salt, digest, _ in one.marks]
+    """Of these ids and names, those that a removed person left under, with another id."""
+    marks = [(salt, digest, one) for one in tombstones for salt, digest, former in one.marks if not former]
     return {uid: one for uid, name in people for salt, digest, one in marks if names.salted(name, salt) == digest}
 
 
@@ -84,11 +86,11 @@ class Entries:
 
     def member(self, uid: str) -> Member | None:
         rows = self._database.rows
-        query = f"SELECT id, edition, lineage, name, added, consented, {RULE_COLUMNS} FROM people WHERE uid = ?"
-        for person, edition, lineage, name, added, consented, *rules in rows(query, uid):
+        query = f"SELECT id, edition, lineage, name, {_TIMES}, {RULE_COLUMNS} FROM people WHERE uid = ?"
+        for person, edition, lineage, name, added, consented, resumed, *rules in rows(query, uid):
             templates = rows("SELECT fingerprint, samples, vector FROM templates WHERE person = ?", person)
             badges = self._people.badges(name)
-            return Member(uid, edition, lineage, name, added, consented, Rules.of(*rules), badges, templates)
+            return Member(uid, edition, lineage, name, added, consented, resumed, Rules.of(*rules), badges, templates)
         return None
 
     def _tombstone(self, uid: str) -> Tombstone | None:
@@ -132,9 +134,10 @@ class Entries:
         database.invalidate()
 
     def _put_person(self, member: Member) -> int:
-        database, columns = self._database, f"key, name, revision, edition, lineage, added, consented, {RULE_COLUMNS}"
+        database, columns = self._database, f"key, name, revision, edition, lineage, {_TIMES}, {RULE_COLUMNS}"
         versions = (database.new_revision(), member.edition, member.lineage)
-        values = (names.key(member.name), member.name, *versions, member.added, member.consented, *member.rules)
+        times = (member.added, member.consented, member.resumed)
+        values = (names.key(member.name), member.name, *versions, *times, *member.rules)
         places = ", ".join("?" * len(values))
         upsert = f"""INSERT INTO people (uid, {columns}) VALUES (?, {places})
             ON CONFLICT (uid) DO UPDATE SET ({columns}) = ({places})"""

@@ -27,11 +27,11 @@ class Mark(NamedTuple):
 
 
 def cover(marks: Iterable[Mark], name: str, edition: int) -> bool:
-    """Whether somebody of this name was removed after this edition of a person was made.
+    """Whether somebody left under this name after this edition of a person was made.
 
     It finds a person whose removal is known under another id, as after they were enrolled twice.
     """
-    return any(edition < mark.removed_at * EDITIONS_A_SECOND and mark.fits(name) for mark in marks)
+    return any(not mark.former and edition < mark.removed_at * EDITIONS_A_SECOND and mark.fits(name) for mark in marks)
 
 
 class NameMarks:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _READ_AT_ONCE = 1000
 #: So many earlier editions of a person are remembered.
-_LINEAGE = 12
+_LINEAGE = 16
 _HAS_FACE = "EXISTS (SELECT 1 FROM templates WHERE person = id)"
 # It rises whatever the clock says, and passes every removal. The random step keeps two copies of a store from giving
 # different changes one edition.

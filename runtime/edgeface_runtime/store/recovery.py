@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from edgeface_runtime.common import names
 from edgeface_runtime.store import name_marks
+from edgeface_runtime.store.audit import AuditTrail, Record
 from edgeface_runtime.store.database import Database
 from edgeface_runtime.store.entries import NO_EDITION, Entries, Entry, Member, Tombstone, namesakes
 from edgeface_runtime.store.migration import LAST_MIGRATED_EDITION
@@ -20,7 +21,7 @@ from edgeface_runtime.store.removals import Removals
 class Recovered(NamedTuple):
     #: How many entries were taken in.
     entries: int
-    #: Those whose record was not, since somebody else has their name here.
+    #: The names that somebody else has here. An unknown person's record is then left out.
     passed_over: list[str]
 
 
@@ -41,13 +42,17 @@ def recover(database: Database, offered: Iterable[Entry]) -> Recovered:
             NameMarks(database).of_removed(),
         )
         removed = {one.uid for one in members if one.uid not in own and name_marks.cover(marks, one.name, one.edition)}
-        for uid in removed:
-            removals.retire(uid)
+        for member in (one for one in members if one.uid in removed):
+            removals.retire(member.uid)
+            detail = "the roster's record is older than a removal of that name"
+            AuditTrail(database).record(Record("removed", member.name, detail=detail))
         taken, passed_over = _with_free_names(database, [one for one in members if one.uid not in removed])
-        _put(database, taken)
+        # Whoever is known here takes everything but the name, since the rest may be a suspension.
+        misnamed = [replace(one, name=name) for one in passed_over for name in entries.names([one.uid])]
+        _put(database, [*taken, *misnamed], later)
     if tombstones:
         removals.compact()
-    return Recovered(len(tombstones) + len(taken), [member.name for member in passed_over])
+    return Recovered(len(tombstones) + len(taken) + len(misnamed), [member.name for member in passed_over])
 
 
 def _with_free_names(database: Database, members: Sequence[Member]) -> tuple[list[Member], list[Member]]:
@@ -64,7 +69,7 @@ def _with_free_names(database: Database, members: Sequence[Member]) -> tuple[lis
         taken = [member for member in taken if member.uid not in clashing]
 
 
-def _put(database: Database, members: Sequence[Member]) -> None:
+def _put(database: Database, members: Sequence[Member], as_offered: Mapping[str, Entry]) -> None:
     """A badge that the admin has since given to somebody else stays theirs."""
     replaced = {member.uid for member in members}
     rows = database.rows("SELECT badge, edition, uid FROM badges JOIN people ON person = id")
@@ -74,6 +79,6 @@ def _put(database: Database, members: Sequence[Member]) -> None:
         for member in members
     ]
     Entries(database).put(kept, "recovered from the roster")
-    for member, as_kept in zip(members, kept, strict=True):
-        if member != as_kept:
+    for member in kept:
+        if member != as_offered[member.uid]:
             People(database).touch(member.name)

@@ -67,9 +67,7 @@ class Removals:
         if Roster(database).role() == "source" and database.path.stat().st_size > _SLOW_TO_REWRITE:
             time.sleep(_PUBLISHING_SECONDS)
         self.compact()
-        if erase:
-            return removed
-        return removed._replace(backups=[path for path in copies.noted(database) if _holds(path, name)])
+        return removed
 
     def _remove(self, name: str) -> Removed:
         name, uid = self._people.stored_name(name), self._people.uid(name)
@@ -77,7 +75,10 @@ class Removals:
             Roster(self._database).require_editable()
         kept_scores = self.keep_out(uid)
         self.delete(uid)
-        return Removed(name, Pictures(self._database).folders(uid), [], kept_scores, [])
+        for alias in erasure.with_aliases(self._database, [uid]):  # No restore brings them back under one of those.
+            self._database.write("UPDATE removed SET by_restore = 0 WHERE uid = ?", alias)
+        backups = [path for path in copies.noted(self._database) if _holds(path, uid, name)]
+        return Removed(name, Pictures(self._database).folders(uid), backups, kept_scores, [])
 
     def delete(self, uid: str, detail: str | None = None, successor: str | None = None) -> None:
         """If the store has them. This alone does not keep them out. `successor` is the id that they live on under."""
@@ -128,6 +129,7 @@ class Removals:
 
     def hand_over(self, old_uid: str, new_uid: str) -> None:
         """What this store knows of a person goes with them to their new id."""
+        self._database.write("INSERT OR IGNORE INTO aliases VALUES (?, ?)", old_uid, new_uid)
         self._database.write("UPDATE name_marks SET former = 1 WHERE uid = ?", old_uid)
         for table in ("impostor_scores", "pictures", "name_marks", "log"):
             self._database.write(f"UPDATE OR IGNORE {table} SET uid = ? WHERE uid = ?", new_uid, old_uid)
@@ -185,7 +187,7 @@ class Removals:
         return Scoring(tuple(Term(*term) for term in terms))
 
 
-def _holds(backup: Path, name: str) -> bool:
+def _holds(backup: Path, uid: str, name: str) -> bool:
     with suppress(StoreError), closing(Database(backup, read_only=True)) as copy:
-        return People(copy).find(name) is not None
+        return bool(copy.rows("SELECT 1 FROM people WHERE uid = ?", uid) or People(copy).find(name))
     return False

@@ -21,6 +21,7 @@ class SetAside(NamedTuple):
 
     #: Without those who are erased.
     names: list[str]
+    has_erased: bool
     #: The side copy that still holds them.
     kept: Path
 
@@ -57,7 +58,8 @@ class Replica:
             later = [(entry, sealed) for entry, sealed in arrived if entry.edition > own.get(entry.uid, INHERITED)]
             tombstones = [entry for entry, _ in later if isinstance(entry, Tombstone)]
             members = [entry for entry, _ in later if isinstance(entry, Member) and entry.uid not in removed]
-            disputed = {member.uid for member in members if self._undoes_a_change(member)}
+            disputed_before = self._uids("SELECT uid FROM replica WHERE disputed")
+            disputed = {member.uid for member in members if self._is_disputed(member, member.uid in disputed_before)}
             members = [_suspended(member) if member.uid in disputed else member for member in members]
 
             set_aside = self._make_room(members, tombstones)
@@ -68,10 +70,17 @@ class Replica:
             self._removals.compact()
         return set_aside
 
-    def _undoes_a_change(self, member: Member) -> bool:
-        """Whether it comes from an older backup than this door's record, and may give back a right that was taken."""
+    def _is_disputed(self, member: Member, was_disputed: bool) -> bool:
+        """Whether it comes from an older backup than this door's record, and may give back a right that was taken.
+
+        That lasts until the admin suspends or resumes the person.
+        """
         held = self._entries.member(member.uid)
-        if held is None or member.may_descend_from(held.edition):
+        if held is None or member.rules.suspended:
+            return False
+        if was_disputed:
+            return member.resumed == held.resumed
+        if member.may_descend_from(held.edition):
             return False
         return member.rules != held.rules or not set(member.badges) <= set(held.badges)
 
@@ -91,10 +100,9 @@ class Replica:
         set_aside = None
         if leaving := [*displaced, *orphans, *twins]:
             to_be_named = [uid for uid in leaving if not (uid in twins and twins[uid].erased)]
-            set_aside = SetAside(
-                sorted(self._entries.names(to_be_named)), copies.new_side_path(database.path, "roster")
-            )
-            copies.keep_aside(database, set_aside.kept)
+            kept = copies.new_side_path(database.path, "roster")
+            set_aside = SetAside(sorted(self._entries.names(to_be_named)), to_be_named != leaving, kept)
+            copies.keep_aside(database, kept)
         for uid, member in displaced.items():
             self._drop(uid, "the roster has somebody of this name", member.uid)
         for uid in orphans:

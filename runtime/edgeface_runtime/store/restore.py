@@ -25,9 +25,9 @@ from edgeface_runtime.store.roster import Roster
 
 log = logging.getLogger("edgeface")
 #: The door's own tables to which a backup adds the rows that they lack.
-_COMPLETED = ("scorings", "removed", "name_marks", "impostor_scores", "pictures", "copies")
+_COMPLETED = ("scorings", "removed", "name_marks", "aliases", "impostor_scores", "pictures", "copies")
 #: What is taken from a damaged store besides its audit trail, so that those whom it removed stay out.
-_SALVAGED = ("removed", "name_marks", "settings")
+_SALVAGED = ("removed", "name_marks", "aliases", "settings")
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,8 @@ def restore(store: PathLike, path: PathLike, force: bool = False) -> Restored:
     kept = copies.new_side_path(store, "restore")
     with closing(Database(path, read_only=True)) as source:
         require_sound(source)
-        present, left_out, sound = _survey(store, source)
-        outcome = _outcome(present, People(source).by_uid(), left_out)
-        if not force and (present or not sound):
+        outcome, has_people, sound = _survey(store, source)
+        if not force and (has_people or not sound):
             lists = {"appear": outcome.appeared, "disappear": outcome.disappeared, "change": outcome.changed}
             changes = "; ".join(f"{word}: {', '.join(listed) or 'nobody'}" for word, listed in lists.items())
             raise StoreError(
@@ -63,41 +62,43 @@ def restore(store: PathLike, path: PathLike, force: bool = False) -> Restored:
             _restore_in_place(store, source, kept)
         else:
             _restore_as_new_file(store, source, kept)
-        is_new_source = not present and Roster(source).role() == "source"
+        is_new_source = not (has_people and sound) and Roster(source).role() == "source"
     advice = "this is a roster's source: start its door before any edit, so that it takes back the later changes first"
     return replace(outcome, kept=str(kept) if kept.exists() else None, notes=(advice,) * is_new_source)
 
 
-def _survey(store: Path, source: Database) -> tuple[dict[str, Person], set[str], bool]:
-    """A store's people by id, the ids in the backup that it will leave out, and whether it is sound."""
-    present, left_out, sound = dict[str, Person](), set[str](), False
+def _survey(store: Path, source: Database) -> tuple[Restored, bool, bool]:
+    """What the restore would do, whether the store holds people, and whether it is sound."""
+    present, left_out, removed, sound = dict[str, Person](), set[str](), set[str](), False
     with suppress(StoreError), closing(Database(store)) as database:
         with suppress(StoreError):
             present, sound = People(database).by_uid(), database.is_sound()
-        left_out = _left_out(source, database)
+        left_out, removed = _left_out(source, database), _removed_on_purpose(database)
         if sound:
             Roster(database).require_editable()
-    return present, left_out, sound
-
-
-def _pairs(present: Mapping[str, Person], incoming: Mapping[str, Person]) -> dict[str, str]:
-    """The backup's id of each present person who stays. Without their id, their name ties them to it."""
-    newcomers = {names.key(person.name): uid for uid, person in incoming.items() if uid not in present}
-    found = {uid: uid if uid in incoming else newcomers.get(names.key(one.name)) for uid, one in present.items()}
-    return {uid: other for uid, other in found.items() if other}
-
-
-def _outcome(present: Mapping[str, Person], in_backup: Mapping[str, Person], left_out: Collection[str]) -> Restored:
+    in_backup = People(source).by_uid()
     incoming = {uid: person for uid, person in in_backup.items() if uid not in left_out}
-    pairs = _pairs(present, incoming)
+    pairs = _pairs(present, incoming, removed)
     changes = {present[old].name: changes_between(present[old], incoming[new]) for old, new in pairs.items()}
-    return Restored(
+    outcome = Restored(
         people=len(incoming),
         appeared=sorted(incoming[uid].name for uid in incoming.keys() - pairs.values()),
         disappeared=sorted(present[uid].name for uid in present.keys() - pairs.keys()),
         changed={name: words for name, words in changes.items() if words},
         left_out=sorted(in_backup[uid].name for uid in left_out),
     )
+    return outcome, bool(present), sound
+
+
+def _removed_on_purpose(database: Database) -> set[str]:
+    return {uid for (uid,) in database.rows("SELECT uid FROM removed WHERE NOT by_restore")}
+
+
+def _pairs(present: Mapping[str, Person], incoming: Mapping[str, Person], removed: Collection[str]) -> dict[str, str]:
+    """The backup's id of each present person who stays. Without their id, their name ties them to it."""
+    newcomers = {names.key(one.name): uid for uid, one in incoming.items() if uid not in present and uid not in removed}
+    found = {uid: uid if uid in incoming else newcomers.get(names.key(one.name)) for uid, one in present.items()}
+    return {uid: other for uid, other in found.items() if other}
 
 
 def _left_out(source: Database, target: Database) -> set[str]:
@@ -162,7 +163,7 @@ def _take_over(target: Database, source: Database, calibrations_too: bool) -> No
         present, left_out = People(target).by_uid(), _left_out(source, target)
         incoming = {uid: person for uid, person in People(source).by_uid().items() if uid not in left_out}
         returning = _removed_among(source, target, {uid for (uid,) in target.rows("SELECT uid FROM removed")})
-        pairs = _pairs(present, incoming)
+        pairs = _pairs(present, incoming, _removed_on_purpose(target))
         _see_off(target, present.keys() - pairs.keys(), pairs)
         editions = {uid: tuple(rest) for uid, *rest in target.rows("SELECT uid, edition, lineage FROM people")}
 
@@ -172,6 +173,7 @@ def _take_over(target: Database, source: Database, calibrations_too: bool) -> No
         connection.execute(schema.RESET_REVISIONS)
         copies.note(target, source.path)
         AuditTrail(target).merge(AuditTrail(source).rows())
+        _learn_removals(target, source)
         erasure.renew(target, left_out)
         connection.executemany("DELETE FROM people WHERE uid = ?", [(uid,) for uid in left_out])
 
@@ -194,6 +196,15 @@ def _see_off(target: Database, leaving: Collection[str], pairs: Mapping[str, str
         removals.retire(old)
     for uid in (*leaving, *changing):
         target.write("UPDATE removed SET by_restore = 1 WHERE uid = ?", uid)
+
+
+def _learn_removals(target: Database, source: Database) -> None:
+    """Where both know of a removal, the stronger word counts."""
+    known_as_erased = {uid for (uid,) in target.rows("SELECT uid FROM removed WHERE erased")}
+    for uid in _removed_on_purpose(source):
+        target.write("UPDATE removed SET by_restore = 0 WHERE uid = ?", uid)
+    if erased := {uid for (uid,) in source.rows("SELECT uid FROM removed WHERE erased")} - known_as_erased:
+        erasure.erase(target, erased)
 
 
 def _readmit(target: Database) -> None:

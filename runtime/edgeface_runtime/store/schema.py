@@ -8,11 +8,11 @@ _PERSON = "person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE"
 PEOPLE = {
     # `uid` stays the same through renames, backups and copies. `revision` is the last that changed the person.
     # `edition` rises with each change too, and unlike a revision it means the same in every store of a roster.
-    # `lineage` holds the last few before it.
+    # `lineage` holds the last few before it. `resumed` is when the admin last said that they may enter.
     "people": """id INTEGER PRIMARY KEY, uid TEXT NOT NULL UNIQUE DEFAULT (lower(hex(randomblob(16)))),
         key TEXT NOT NULL UNIQUE, name TEXT NOT NULL, revision INTEGER NOT NULL DEFAULT 0,
         edition INTEGER NOT NULL DEFAULT 0, lineage TEXT NOT NULL DEFAULT '', added REAL, consented REAL,
-        badge_only INTEGER NOT NULL DEFAULT 0, suspended INTEGER NOT NULL DEFAULT 0,
+        badge_only INTEGER NOT NULL DEFAULT 0, suspended INTEGER NOT NULL DEFAULT 0, resumed REAL,
         hours TEXT, valid_from TEXT, valid_until TEXT""",
     "badges": f"badge TEXT NOT NULL UNIQUE, {_PERSON}",
     # `picture` is a hash of the crop and `file` of the file. `camera` is NULL unless the camera was known.
@@ -31,6 +31,8 @@ DOOR = {
     "removed": """uid TEXT PRIMARY KEY, time REAL NOT NULL, erased INTEGER NOT NULL DEFAULT 0,
         by_restore INTEGER NOT NULL DEFAULT 0""",
     "name_marks": "salt BLOB PRIMARY KEY, hash BLOB NOT NULL, former INTEGER NOT NULL, uid TEXT NOT NULL",
+    # Two ids that one person has had.
+    "aliases": "old TEXT NOT NULL, new TEXT NOT NULL, PRIMARY KEY (old, new)",
     # What a person's nearest impostor scored before being `removed`.
     "impostor_scores": """uid TEXT NOT NULL, fingerprint TEXT NOT NULL, score REAL NOT NULL, removed TEXT NOT NULL,
         UNIQUE (uid, fingerprint, removed)""",

@@ -182,7 +182,7 @@ def test_people_enrolled_on_a_follower_before_are_never_dropped_silently(site, f
             set(people(site, "back")) == {"ada", "cleo", "Cleo King", "nina"} and people(site, "back")["nina"].samples
         )
         assert running.claim(badge="1001")["accepted"] and b"Gone" not in site.store("back").read_bytes()
-        assert "ada, bob gave way" in running.errors
+        assert "ada, bob, somebody who is erased gave way" in running.errors
         (kept,) = site.store("back").parent.glob("people.db.before-roster-*")
         assert len(cli("list", "--store", kept, "--json").json["people"]) == 4
         assert cli("remove", "cleo", "--store", site.store("back")).code == 0
@@ -221,6 +221,9 @@ def test_a_source_from_a_backup_readmits_nobody(site, front, cli, tmp_path, how)
             (kept,) = store.parent.glob("people.db.before-restore-*")
             assert cli("store", "restore", kept, "--force", "--store", store, "--json").json["appeared"] == ["guest"]
             until_named(site, "back", "ada", "guest")
+            front.edit("guest", rename="Wolfgang")
+            front.remove("Wolfgang", erase=True)
+            wait_for(lambda: b"guest" not in site.store("back").read_bytes())
             return
         if how == "copy":
             shutil.copy(backup, tmp_path / "next.db").rename(store)
@@ -282,7 +285,8 @@ def test_a_backup_from_before_the_upgrade_gives_back_no_right(site, front, cli, 
     with site.door("front", keys=keys), site.door("back", keys=keys) as back:
         wait_for(lambda: "ada" in site.problems("front") and people(site, "back")["ada"].valid_until)
         assert {name: one.suspended for name, one in people(site, "back").items()} == {"ada": True, "cleo": True}
-        front.edit("ada", suspended=True)
+        front.edit("ada", add_badges="5")
+        wait_for(lambda: back.claim(badge="5")["reason"] == "not_allowed")
         front.edit("ada", suspended=False)
         wait_for(lambda: back.claim(name="ada")["accepted"])
 

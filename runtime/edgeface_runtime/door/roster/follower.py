@@ -139,9 +139,9 @@ class Follower(Party):
             self._fail(missing)
             return
         news, lost = gathering.news(), gathering.lost_by_source()
-        self._apply(news)
-        for sealed in self._store.replica.sealed(lost[:MOST_AT_ONCE]):
+        for sealed in self._store.replica.sealed(lost[:MOST_AT_ONCE]):  # First, since the news may displace some.
             self._channel.send(channel.RETURN, sealed)
+        self._apply(news)
         self._confirm(head, is_ahead=bool(lost))
         self._version, self._gathering, self._is_due, self._failures = self._store.version(), None, False, 0
         problems = self._problems
@@ -159,9 +159,10 @@ class Follower(Party):
 
     def _apply(self, news: Sequence[tuple[Entry, bytes]]) -> None:
         set_aside = self._store.replica.apply(news) if news or self._store.replica.inherited() else None
-        if set_aside and set_aside.names:
+        if set_aside:
+            whom = some(set_aside.names + ["somebody who is erased"] * set_aside.has_erased)
             self._report(
-                f"what this door had enrolled of {some(set_aside.names)} gave way to the roster; "
+                f"what this door had enrolled of {whom} gave way to the roster; "
                 f"the store as it was is kept as {set_aside.kept}",
             )
 

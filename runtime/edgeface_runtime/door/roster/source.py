@@ -116,7 +116,7 @@ class Source(Party):
         names = self._store.entries.names(greeting.held_back)
         refusal = (
             f"the door {door!r} refuses {some(names)}, since it knows of a removal or a change that this store has "
-            "lost; remove them here, or check their rules and badges, and suspend and resume them"
+            "lost; remove or suspend them here, or check their rules and badges and use `edit NAME --resume`"
         )
         self._set_problem(f"held back at {door}", refusal if names else None)
 
@@ -133,7 +133,7 @@ class Source(Party):
         recovered = self._store.recover(later.values())
         if recovered.entries:
             self._report("this store was older than the roster, and has taken back later changes; see `store log`")
-        clash = f"the roster's record of {some(recovered.passed_over)} gave way to somebody else of that name here"
+        clash = f"the roster has other people named {some(recovered.passed_over)}, who gave way or kept earlier names"
         self._set_problem("passed over", clash if recovered.passed_over else None)
         self._publish_changes()
         # Where the store did not take an entry in, the broker must not keep it either.
