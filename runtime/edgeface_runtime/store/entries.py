@@ -30,6 +30,8 @@ class Member(Struct, frozen=True, tag=True):
     edition: int
     #: The last few editions that led up to this one, with spaces between them.
     lineage: str
+    #: The ids that they had before this one, which an erasure must reach too.
+    aliases: list[str]
     name: str
     added: float | None
     consented: float | None
@@ -89,8 +91,10 @@ class Entries:
         query = f"SELECT id, edition, lineage, name, {_TIMES}, {RULE_COLUMNS} FROM people WHERE uid = ?"
         for person, edition, lineage, name, added, consented, resumed, *rules in rows(query, uid):
             templates = rows("SELECT fingerprint, samples, vector FROM templates WHERE person = ?", person)
-            badges = self._people.badges(name)
-            return Member(uid, edition, lineage, name, added, consented, resumed, Rules.of(*rules), badges, templates)
+            badges, aliases = self._people.badges(name), sorted(erasure.every_id(self._database, [uid]) - {uid})
+            return Member(
+                uid, edition, lineage, aliases, name, added, consented, resumed, Rules.of(*rules), badges, templates
+            )
         return None
 
     def _tombstone(self, uid: str) -> Tombstone | None:
@@ -126,6 +130,8 @@ class Entries:
             database.write("DELETE FROM badges WHERE person = (SELECT id FROM people WHERE uid = ?)", member.uid)
         for old, member in zip(before, members, strict=True):
             person = self._put_person(member)
+            for alias in member.aliases:
+                database.write("INSERT OR IGNORE INTO aliases VALUES (?, ?)", alias, member.uid)
             self._put_badges(person, member)
             self._put_templates(person, member)
             if not (old and Edits(database).note_changes(old, member, cause)):

@@ -102,18 +102,18 @@ class Traces:
                 self._database.write("UPDATE log SET detail = ? WHERE id = ?", mention.sub(_BLANK, detail), number)
 
 
-def with_aliases(database: Database, uids: Collection[str]) -> set[str]:
-    """These ids of removed people, and the others that a restore or a roster has given them."""
-    pairs, found = database.rows("SELECT old, new FROM aliases"), set(uids)
-    while more := {uid for pair in pairs if not found.isdisjoint(pair) for uid in pair} - found:
-        found |= more
-    return found - {uid for (uid,) in database.rows("SELECT uid FROM people")}
+def every_id(database: Database, uids: Iterable[str]) -> set[str]:
+    """These people's ids, with the others that a restore or a roster has given them."""
+    query = """WITH RECURSIVE ids(uid) AS (VALUES (?)
+        UNION SELECT CASE uid WHEN old THEN new ELSE old END FROM ids JOIN aliases ON uid = old OR uid = new)
+        SELECT uid FROM ids"""
+    return {alias for uid in uids for (alias,) in database.rows(query, uid)}
 
 
 def erase(database: Database, uids: Collection[str], other_names: Iterable[str] = ()) -> Erased:
     """Of people who were removed. Files go before the commit, so that a crash cannot leave them behind unlisted."""
     with database.writing() as connection:
-        uids = with_aliases(database, uids)
+        uids = every_id(database, uids) - {uid for (uid,) in database.rows("SELECT uid FROM people")}
         connection.executemany("UPDATE removed SET erased = 1 WHERE uid = ?", [(uid,) for uid in uids])
         subjects, pictures = Subjects.of(database, uids), Pictures(database)
         traces = Traces(database, subjects)

@@ -75,7 +75,7 @@ class Removals:
             Roster(self._database).require_editable()
         kept_scores = self.keep_out(uid)
         self.delete(uid)
-        for alias in erasure.with_aliases(self._database, [uid]):  # No restore brings them back under one of those.
+        for alias in erasure.every_id(self._database, [uid]):  # No restore brings them back under one of those.
             self._database.write("UPDATE removed SET by_restore = 0 WHERE uid = ?", alias)
         backups = [path for path in copies.noted(self._database) if _holds(path, uid, name)]
         return Removed(name, Pictures(self._database).folders(uid), backups, kept_scores, [])

@@ -56,6 +56,7 @@ _INDEXES = {
     "removed_by_time": "removed (time)",
     "name_marks_by_uid": "name_marks (uid)",
     "impostor_scores_by_removed": "impostor_scores (removed)",
+    "aliases_by_new": "aliases (new)",
     "pictures_by_path": "pictures (path)",
     "log_by_kind": "log (event, reason, source)",
 }
