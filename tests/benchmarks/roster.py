@@ -13,6 +13,7 @@ from tests.benchmarks.common import add_strangers, table, workshop
 from tests.rosters import Site, tapped
 from tests.scenes import standing
 from tests.servers import MjpegServer, mosquitto, process_figures, wait_for
+from tests.stores import query
 
 FOLLOWERS = ("back", "side")
 REPEATS = 5
@@ -51,9 +52,12 @@ def measure(folder, model, count, camera, row):
             return result, sum(len(payload) for _, payload in tap.messages) / 1000
 
         def change(act, has_arrived):
+            start = time.time()
             with ThreadPoolExecutor(1) as pool:
                 arrival = pool.submit(seconds_until, lambda: all(map(has_arrived, stores)))
-                return seconds_until(act), arrival.result()
+                call, answering = seconds_until(act), arrival.result()
+            newest = "SELECT max(time) FROM log WHERE event IN ('edited', 'removed')"
+            return call, max(query(site.store(name), newest)[0][0] for name in FOLLOWERS) - start, answering
 
         def suspend(name):
             return change(
@@ -64,12 +68,11 @@ def measure(folder, model, count, camera, row):
             return change(lambda: front.remove(name, erase=erase), lambda one: not one.people.find(name))
 
         record = max(len(payload) for topic, payload in tap.messages if "/people/" in topic)
-        row(count, f"start three doors and copy the list, at {record / 1000:.1f} kB a record", "", first, "")
+        row(count, f"start three doors and copy the list, at {record / 1000:.1f} kB a record", "", "", first, "")
         names = (f"person {number}" for number in range(count))
         for work, act in (("suspend", suspend), ("remove", remove), ("erase", lambda name: remove(name, True))):
             runs = [published(lambda act=act: act(next(names))) for _ in range(REPEATS)]
-            call, arrival = np.max([seconds for seconds, _ in runs], axis=0)
-            row(count, work, float(call), float(arrival), max(size for _, size in runs))
+            row(count, work, *np.max([seconds for seconds, _ in runs], axis=0).tolist(), max(size for _, size in runs))
         site.broker.restart()
         row(count, "remove, just after the broker lost everything", *remove(next(names)), "")
         peaks = ", ".join(f"{process_figures(door.process.pid).peak_megabytes:.0f}" for door in doors)
@@ -81,7 +84,8 @@ def main():
         "People",
         "Work",
         "Seconds in the call",
-        "From its start until both followers answer by it",
+        "From its start until both followers have it",
+        "Until both answer again",
         "kB published",
     )
     empty_view = MjpegServer(standing(np.full((112, 92), 90, np.uint8)), fps=5)
