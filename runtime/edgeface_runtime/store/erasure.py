@@ -128,7 +128,7 @@ def erase(database: Database, uids: Collection[str], other_names: Iterable[str] 
 
 
 def renew(database: Database, in_doubt: Collection[str]) -> None:
-    """Erase again whatever a restore has brought back of people who were erased."""
+    """Erase again whatever a restore or a recovery has brought back of people who were erased."""
     if erased := {uid for (uid,) in database.rows("SELECT uid FROM removed WHERE erased")}:
         Traces(database, Subjects.of(database, erased, in_doubt)).purge()
 

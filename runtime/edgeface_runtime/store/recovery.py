@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from edgeface_runtime.common import names
-from edgeface_runtime.store import name_marks
+from edgeface_runtime.store import erasure, name_marks
 from edgeface_runtime.store.audit import AuditTrail, Record
 from edgeface_runtime.store.database import Database
 from edgeface_runtime.store.entries import NO_EDITION, Entries, Entry, Member, Tombstone, namesakes
@@ -27,7 +27,7 @@ class Recovered(NamedTuple):
 
 def recover(database: Database, offered: Iterable[Entry]) -> Recovered:
     """Give it all that is at hand, since one entry may free the name or badge that another needs."""
-    entries, removals = Entries(database), Removals(database)
+    entries = Entries(database)
     with database.writing():
         own = entries.editions()
         later = {entry.uid: entry for entry in offered if entry.edition > own.get(entry.uid, NO_EDITION)}
@@ -37,22 +37,28 @@ def recover(database: Database, offered: Iterable[Entry]) -> Recovered:
         twins = namesakes((row for row in migrated if row[0] not in later), [t for t in tombstones if t.uid not in own])
         entries.bury(tombstones, twins, "the roster knows that they were removed")
 
-        members, marks = (
-            [entry for entry in later.values() if isinstance(entry, Member)],
-            NameMarks(database).of_removed(),
-        )
-        removed = {one.uid for one in members if one.uid not in own and name_marks.cover(marks, one.name, one.edition)}
-        for member in (one for one in members if one.uid in removed):
-            removals.retire(member.uid)
-            detail = "the roster's record is older than a removal of that name"
-            AuditTrail(database).record(Record("removed", member.name, detail=detail))
-        taken, passed_over = _with_free_names(database, [one for one in members if one.uid not in removed])
+        members = [entry for entry in later.values() if isinstance(entry, Member)]
+        removed = _retire_removed(database, [member for member in members if member.uid not in own])
+        taken, passed_over = _with_free_names(database, [member for member in members if member.uid not in removed])
         # Whoever is known here takes everything but the name, since the rest may be a suspension.
         misnamed = [replace(one, name=name) for one in passed_over for name in entries.names([one.uid])]
         _put(database, [*taken, *misnamed], later)
     if tombstones:
-        removals.compact()
+        Removals(database).compact()
     return Recovered(len(tombstones) + len(taken) + len(misnamed), [member.name for member in passed_over])
+
+
+def _retire_removed(database: Database, unknown: Sequence[Member]) -> set[str]:
+    """The ids of those who were enrolled again under another id, and then removed."""
+    marks = NameMarks(database).of_removed()
+    removed = [member for member in unknown if name_marks.cover(marks, member.name, member.edition)]
+    for member in removed:
+        Removals(database).retire(member.uid)
+        detail = "the roster's record is older than a removal of that name"
+        AuditTrail(database).record(Record("removed", member.name, detail=detail))
+    if removed:
+        erasure.renew(database, in_doubt=())  # That entry must not name somebody who was erased.
+    return {member.uid for member in removed}
 
 
 def _with_free_names(database: Database, members: Sequence[Member]) -> tuple[list[Member], list[Member]]:

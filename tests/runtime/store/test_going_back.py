@@ -83,6 +83,16 @@ def test_a_removal_holds_for_the_id_that_a_person_had_before_a_restore_was_undon
     assert source.restore("with").left_out == ["cleo"] and source.badges == {"ada": "1"}
 
 
+def test_recovery_takes_no_earlier_record_of_somebody_who_was_erased_under_another_id(source, store):
+    source.backup("old")
+    source.add("Wilhelmina", "2")
+    known = source.lose_store("old")
+    source.add("Wilhelmina", "3")
+    source.remove("Wilhelmina", erase=True)
+    source.store.recover(known)
+    assert source.badges == {"ada": "1"} and b"ilhelmina" not in store.read_bytes()
+
+
 def test_a_later_backup_teaches_a_store_that_somebody_was_erased(admin, tmp_path):
     admin.add("Wilhelmina", "2")
     admin.backup("first")

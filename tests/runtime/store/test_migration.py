@@ -50,6 +50,7 @@ def test_everything_is_kept_and_the_tables_are_those_of_a_new_store(cli, old, tm
     assert cli("remove", "person 100").code == 0 and query(old, "SELECT count(*) FROM samples") == [(12,)]
 
 
+@pytest.mark.slow
 def test_a_kill_before_any_write_leaves_one_format_or_the_other(process, old, program, tmp_path):
     """strace kills the process at each call that changes the disk, in turn."""
 
