@@ -19,14 +19,12 @@ demo: .venv/.usable
 	$(BIN)/edgeface demo
 	@echo "First put edgeface on your PATH:  . $(BIN)/activate"
 
-# Many of these wait for doors and servers, so four fit on two cores. They start hundreds of processes, each of which
-# would compile the source anew where Python is told to write no bytecode.
+# Many tests wait for doors and servers, so three fit on two cores.
 test: install
-	$(BIN)/python -m compileall -q edgeface export runtime
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 4 --dist worksteal -m "not slow"
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 3 --dist worksteal -m "not slow"
 
 test-slow: install
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2 --dist worksteal -m slow
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 3 -m slow
 
 lint: install
 	$(BIN)/ruff check .

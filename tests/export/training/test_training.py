@@ -34,6 +34,7 @@ def test_the_fusion_sees_only_people_whom_its_experts_did_not(faces, monkeypatch
     assert not any(np.isin(part.people, data.people[rows]).any() for part, rows in zip(held, fitted_on, strict=True))
 
 
+@pytest.mark.slow
 def test_a_papers_model_is_strict_on_other_cameras(papers_model, data):
     for name in ("caltech", "yale"):
         result = edgeface.evaluate(papers_model, data / name, enrolled=5)

@@ -27,6 +27,7 @@ def times(entries):
     return sum(entry["count"] for entry in entries)
 
 
+@pytest.mark.slow
 def test_a_flood_is_slowed_and_folded_and_the_owner_gets_in(config, camera, log):
     with RunningDoor(config(camera.url)) as running, ThreadPoolExecutor(4) as pool:
         assert running.claim(name="ada")["accepted"]
@@ -126,6 +127,7 @@ def test_silent_clients_hold_up_no_claim(config, camera):
         assert json.loads(silent[-1].makefile().readline())["reason"] == "bad_request"
 
 
+@pytest.mark.slow
 def test_a_claim_that_has_waited_3_seconds_is_refused_and_logged(config, camera, log):
     with RunningDoor(config(camera.url, "timeout = 4", liveness="true")) as running, ThreadPoolExecutor() as pool:
         first = pool.submit(running.claim, name="ada")

@@ -69,6 +69,7 @@ def test_the_door_locks_when_it_is_stopped_mid_pulse(config, camera, number):
     assert running.levels() == [1, 0, 1]
 
 
+@pytest.mark.slow
 def test_commands_share_the_camera_and_never_open_the_door(config, camera, cli, stranger, tmp_path):
     with RunningDoor(config(camera.url, RELAY.format(1))) as running:
         assert cli("verify", "ada", "--no-liveness").code == 0
@@ -109,6 +110,7 @@ def test_a_head_turn_opens_the_relay(config, face, mode):
     assert [(event["name"], event["liveness"]) for event in running.events("accepted")] == [("ada", "passed")]
 
 
+@pytest.mark.slow
 def test_hands_free_pauses_while_someone_is_guided_at_the_camera(config, face, store):
     with (
         MjpegServer(standing(face * 0 + 90)) as camera,
@@ -127,6 +129,7 @@ def test_hands_free_pauses_while_someone_is_guided_at_the_camera(config, face, s
         wait_for(lambda: running.events("accepted"))
 
 
+@pytest.mark.slow
 def test_a_hands_free_attempt_ends_when_a_command_starts_to_guide(config, face, stranger, store):
     """The stranger's turn starts an attempt, and they leave before it has spent its trials."""
     visit = turning(stranger, 22)[7:18] + standing(stranger * 0 + 90) * 100
@@ -141,6 +144,7 @@ def test_a_hands_free_attempt_ends_when_a_command_starts_to_guide(config, face, 
         assert not running.events("accepted")
 
 
+@pytest.mark.slow
 def test_two_writers_backup_and_restore_beside_a_running_door(config, camera, process, orl, door, tmp_path):
     with RunningDoor(config(camera.url)) as running, ThreadPoolExecutor(2) as pool:
         writers = [pool.submit(process, "enroll", f"p{i}", *orl[i][:4]) for i in range(2, 8)]
@@ -196,6 +200,7 @@ def test_hands_free_gives_each_new_face_an_attempt(config, door, face, stranger,
     assert [event["name"] for event in running.events("accepted")] == ["ada", "bob" if between == "nothing" else "ada"]
 
 
+@pytest.mark.slow
 def test_a_stuck_hook_and_a_dead_broker_delay_nothing_and_names_stay_text(config, camera, door, ada, tmp_path):
     door.remove("ada")
     door.enroll(NASTY, ada[:5])

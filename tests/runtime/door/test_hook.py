@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.running import RunningDoor
 from tests.servers import wait_for
 
@@ -34,6 +36,7 @@ def test_a_hook_that_never_ends_is_killed_after_its_time_out(config, camera, tmp
     assert "ran for more than 1 s" in log(event="output_fault", reason="hook")[0]["detail"]
 
 
+@pytest.mark.slow
 def test_a_dropped_event_and_a_failed_hook_are_logged(config, camera, tmp_path, log):
     with RunningDoor(config(camera.url, hook("sleep 6.5; exit 3", tmp_path))) as running:
         assert running.claim(name="ada")["accepted"] and running.claim(name="ada")["accepted"]

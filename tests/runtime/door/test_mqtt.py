@@ -56,6 +56,7 @@ def test_a_broker_that_does_not_take_the_door_is_reported(config, camera, tmp_pa
         assert cause in wait_for(lambda: log(event="output_fault", reason="mqtt"))[0]["detail"]
 
 
+@pytest.mark.slow
 def test_two_doors_with_one_id_lose_no_event_and_say_so(config, camera, store, tmp_path):
     (tmp_path / "clone").mkdir()
     with mosquitto(tmp_path) as broker, subscribed(broker.port) as messages:

@@ -147,6 +147,7 @@ def test_erasure_reaches_the_broker_and_each_doors_log(site, front):
         assert {entry.badge for entry in store.audit.entries()} == {None}
 
 
+@pytest.mark.slow
 def test_a_change_is_applied_whole_or_not_at_all(site, front, tmp_path):
     with site.door("front"), site.door("back"):
         until_same(site, "back")
@@ -191,6 +192,7 @@ def test_people_enrolled_on_a_follower_before_are_never_dropped_silently(site, f
         assert listed(cli, "--store", kept) == ["bob", "cleo", "nina"] and not query(kept, "SELECT * FROM replica")
 
 
+@pytest.mark.slow
 def test_an_offline_follower_shows_its_age_and_refuses_everyone_past_the_limit(site, front, cli, ada, papers_model):
     with site.door("back", extra="max_age_hours = 0.0007") as back, site.door("side", model=papers_model):
         with site.door("front"):
@@ -240,6 +242,7 @@ def test_a_source_from_a_backup_readmits_nobody(site, front, cli, tmp_path, how)
 
 
 @pytest.mark.parametrize("broker", ["keeps its data", "loses it"])
+@pytest.mark.slow
 def test_recovery_follows_names_and_badges_that_changed_hands(site, front, cli, tmp_path, broker):
     store, backup = site.store("front"), tmp_path / "backup.db"
     add_strangers(front, 500)  # The broker is checked in more than one part.
@@ -269,6 +272,7 @@ def test_recovery_follows_names_and_badges_that_changed_hands(site, front, cli, 
 
 
 @pytest.mark.parametrize("keys", ["keys", "new"])
+@pytest.mark.slow
 def test_a_backup_from_before_the_upgrade_gives_back_no_right(site, front, cli, orl, tmp_path, keys):
     front.enroll("cleo", orl[3][:5])
     store, backup = site.store("front"), as_format_1(site.store("front"), tmp_path / "old.db")
@@ -300,6 +304,7 @@ def test_a_source_names_a_follower_that_fell_silent_and_says_when_a_change_stays
         assert "back: NOT HEARD" in cli("status", "--store", site.store("front")).out
 
 
+@pytest.mark.slow
 def test_a_follower_takes_over_with_new_keys_and_the_old_ones_are_worthless(site, front, cli, model, ada, tmp_path):
     with site.door("front"), site.door("back"):
         with site.door("side"):

@@ -99,6 +99,7 @@ def test_the_commands_take_the_challenge(cli, door, face, ada, seeded, tmp_path)
     assert cli("verify", "ada", ada[0], "--challenge").failed_with("needs a camera")
 
 
+@pytest.mark.slow
 def test_a_door_gives_the_cue_on_two_leds(config, face):
     signals = "[signals]\npins = { turn_left = 5, turn_right = 6 }"
     with MjpegServer(standing(face)) as camera, RunningDoor(config(camera.url, signals, '"challenge"')) as running:

@@ -72,6 +72,7 @@ def test_the_closing_frame_of_an_attempt_is_judged_by_the_best_expert(
         assert not door.attempt("ada", turn, on_prompt=prompts.append) and "turn_head" in prompts
 
 
+@pytest.mark.slow
 def test_an_own_embedder_accepts_nobody_and_says_why(cli, own_model, store, ada, face, tmp_path, config, camera):
     own, clip = ("--model", own_model), write_clip(tmp_path / "clip.mkv", standing(face))
     assert "edgeface calibrate" in cli("enroll", "ada", *ada[:5], *own).err

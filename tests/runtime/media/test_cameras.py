@@ -36,6 +36,7 @@ def next_or_none(camera):
         return None
 
 
+@pytest.mark.slow
 def test_an_rtsp_camera(door, face, tmp_path, program):
     python = program("/usr/bin/python3")
     probe = subprocess.run([python, "-c", RTSP_SERVER.partition("Gst.init")[0]], capture_output=True)
@@ -174,6 +175,7 @@ def test_the_pi_reader_takes_frames_from_a_real_gstreamer_pipe(door, face, stand
     assert door.attempt("ada", "csi", liveness=False).accepted
 
 
+@pytest.mark.slow
 def test_a_slow_camera_program_gets_time_and_is_stopped_by_sigint(door, face, stand_in_cameras, tmp_path):
     stand_in_cameras(standing(face))
     script = tmp_path / "bin" / "rpicam-vid"

@@ -20,6 +20,7 @@ def advice(report):
 
 
 @pytest.mark.parametrize("rotate", [90, 180, 270])
+@pytest.mark.slow
 def test_doctor_names_the_rotation_that_mends_a_camera(cli, door, face, tmp_path, rotate):
     clip = write_clip(tmp_path / "clip.mkv", [Framing(360 - rotate).apply(frame) for frame in turning(face)])
     assert cli("verify", "ada", clip).code != 0
@@ -61,6 +62,7 @@ def test_a_framing_is_never_passed_over_for_a_still(cli, door, ada):
         assert result.code == 2 and "for a camera or a clip" in result.out + result.err
 
 
+@pytest.mark.slow
 def test_commands_beside_a_door_get_its_framing_unless_they_have_their_own(cli, config, face):
     sideways = [Framing(270).apply(frame) for frame in standing(face)]
     with (
