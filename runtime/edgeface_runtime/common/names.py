@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 
 from edgeface_runtime.common.errors import EdgefaceError
@@ -65,6 +66,12 @@ def mark(name: str) -> tuple[bytes, bytes]:
 
 def badge_id(text: str) -> str:
     return visible(tidy(text, "badge id"))
+
+
+def some(listed: Sequence[str], most: int = 10, hint: str = "") -> str:
+    """For a message. `hint` follows the count of those who are left out."""
+    rest = len(listed) - most
+    return ", ".join(listed[:most]) + (f" and {rest} more{hint}" if rest > 0 else "")
 
 
 def spreadsheet_text(text: str) -> str:

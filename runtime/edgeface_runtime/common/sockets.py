@@ -10,6 +10,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from edgeface_runtime.common.files import PathLike
+
+
+def socket_beside(store: PathLike, purpose: str) -> Path:
+    """Where a running door listens, for a command that knows only its store."""
+    store = Path(store).resolve()
+    return store.with_name(f"{store.name}.{purpose}")
+
 
 @contextmanager
 def short_address(path: Path) -> Iterator[str]:

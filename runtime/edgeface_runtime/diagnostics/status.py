@@ -12,20 +12,16 @@ from typing import Any
 from edgeface_runtime.common import clock
 from edgeface_runtime.common.errors import EdgefaceError, StoreError
 from edgeface_runtime.common.files import PathLike
-from edgeface_runtime.common.sockets import send_line, short_address
+from edgeface_runtime.common.sockets import send_line, short_address, socket_beside
 from edgeface_runtime.store.store import Store
 
+SOCKET = "status"
 _ANSWER_SECONDS = 3.0
 _UNKNOWN = dict.fromkeys(["door", "mode", "camera", "broker", "contact", "roster", "last_event", "unknown_badge"])
 
 
-def socket_beside(store: PathLike) -> Path:
-    store = Path(store).resolve()
-    return store.with_name(f"{store.name}.status")
-
-
 def status(store_path: PathLike) -> dict[str, Any]:
-    facts = _UNKNOWN | {"clock": clock.facts()} | _ask_door(socket_beside(store_path))
+    facts = _UNKNOWN | {"clock": clock.facts()} | _ask_door(socket_beside(store_path, SOCKET))
     try:
         with Store(store_path) as store:
             stored = _of_store(store)
@@ -49,7 +45,7 @@ def undelivered(store: Store) -> list[str]:
     if store.roster.role() != "source":
         return []
     with suppress(EdgefaceError):
-        if (_ask_door(socket_beside(store.path)).get("roster") or {}).get("connected"):
+        if (_ask_door(socket_beside(store.path, SOCKET)).get("roster") or {}).get("connected"):
             return []
     return ["the other doors get this only once this door runs and reaches the broker; see `edgeface status`"]
 

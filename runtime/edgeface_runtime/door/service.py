@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from edgeface_runtime.common.errors import ConfigError, EdgefaceError, StoreError
 from edgeface_runtime.common.files import PathLike
+from edgeface_runtime.common.sockets import socket_beside
 from edgeface_runtime.common.validation import Checked
 from edgeface_runtime.diagnostics import status
 from edgeface_runtime.door.config import DoorConfig, load
@@ -73,7 +74,8 @@ def _assemble(config: DoorConfig, cleanup: ExitStack) -> Door:
         request.answer(facts)
         return True
 
-    cleanup.enter_context(closing(Listener(status.socket_beside(config.store), 0o600, None, Checked, tell_status)))
+    status_socket = socket_beside(config.store, status.SOCKET)
+    cleanup.enter_context(closing(Listener(status_socket, 0o600, None, Checked, tell_status)))
     return door
 
 

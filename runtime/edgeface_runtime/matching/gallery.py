@@ -129,7 +129,8 @@ class Gallery:
         """Names those who have no template for this model."""
         stale: list[Person] = [one for one in self._store.people.everyone(self._model.stages) if one.is_stale]
         theirs = sorted({fingerprint for person in stale for fingerprint in person.fingerprints})
-        who = _some(dict.fromkeys([*first, *(person.name for person in stale)]))
+        listed = list(dict.fromkeys([*first, *(person.name for person in stale)]))
+        who = names.some(listed, _MOST_NAMES_SHOWN, " (see `edgeface list`)")
         return StaleTemplateError(
             f"enrolled with another model ({', '.join(theirs)}) than {self._model.label} ({self._model.fingerprint}): "
             f"{who}; {StaleTemplateError.REMEDY}: "
@@ -172,9 +173,3 @@ class Gallery:
         """What this person's nearest impostors scored before they were removed."""
         scores = self._removed_impostors.get(names.key(self.names[row]), [])
         return [score for score in scores if self.thresholds.is_look_alike(score)]
-
-
-def _some(everyone: Iterable[str]) -> str:
-    listed = list(everyone)
-    rest = len(listed) - _MOST_NAMES_SHOWN
-    return ", ".join(listed[:_MOST_NAMES_SHOWN]) + (f" and {rest} more (see `edgeface list`)" if rest > 0 else "")

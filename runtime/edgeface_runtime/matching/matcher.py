@@ -37,7 +37,7 @@ class Matcher:
             self.gallery.refresh()
             if name is not None and self.gallery.find(name) is None and self.store.people.is_faceless(name):
                 return self.store.people.stored_name(name)
-            row = self._row(name)
+            row = self._loaded_row(name)
             return None if row is None else self.gallery.names[row]
 
     def has_template(self, name: str) -> bool:
@@ -64,6 +64,9 @@ class Matcher:
 
     def _row(self, name: str | None) -> int | None:
         self.gallery.refresh()
+        return self._loaded_row(name)
+
+    def _loaded_row(self, name: str | None) -> int | None:
         if name is not None:
             return self.gallery.row(name)
         self.gallery.require_people()

@@ -18,11 +18,12 @@ import numpy as np
 
 from edgeface_runtime.common.errors import CameraError
 from edgeface_runtime.common.files import PathLike
-from edgeface_runtime.common.sockets import send_line, short_address
+from edgeface_runtime.common.sockets import send_line, short_address, socket_beside
 from edgeface_runtime.common.validation import Checked
 from edgeface_runtime.media.frames import DEADLINE_SECONDS, Frame
 from edgeface_runtime.media.setup import Framed, Framing
 
+SOCKET = "camera"
 _FROM_NOW, _NEXT = b"S", b"N"
 _STOPPED = "the door stopped sharing its camera"
 
@@ -32,11 +33,6 @@ class ViewRequest(Checked, frozen=True):
     source: str | None = None
     #: Whether the viewer will ask the person to move.
     guiding: bool = True
-
-
-def socket_beside(store: PathLike) -> Path:
-    store = Path(store).resolve()
-    return store.with_name(f"{store.name}.camera")
 
 
 def decline(connection: socket.socket) -> None:
@@ -77,7 +73,7 @@ class SharedCamera:
     @classmethod
     def ask(cls, store: PathLike, source: str | None, guiding: bool) -> SharedCamera | None:
         """None if no door runs on this store, or if it has another camera."""
-        path = socket_beside(store)
+        path = socket_beside(store, SOCKET)
         if not path.is_socket():
             return None
         camera = cls()

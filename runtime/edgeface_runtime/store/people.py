@@ -27,9 +27,9 @@ _READ_AT_ONCE = 1000
 #: So many earlier editions of a person are remembered.
 _LINEAGE = 16
 _HAS_FACE = "EXISTS (SELECT 1 FROM templates WHERE person = id)"
+_LAST_REMOVAL = "(SELECT coalesce(max(time), 0) FROM removed)"
 # It rises whatever the clock says, and passes every removal. The random step keeps two copies of a store from giving
 # different changes one edition.
-_LAST_REMOVAL = "(SELECT coalesce(max(time), 0) FROM removed)"
 _NEXT_EDITION = f"max(edition, CAST(max(?, {_LAST_REMOVAL}) * {EDITIONS_A_SECOND} AS INT)) + 1 + abs(random() % 1000)"
 
 

@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 
 from edgeface_runtime.common.files import PathLike
+from edgeface_runtime.common.sockets import socket_beside
 from edgeface_runtime.door.inputs.listener import Listener, Request
 from edgeface_runtime.media import sharing
 from edgeface_runtime.media.frames import LONGEST_TIMEOUT
@@ -24,7 +25,7 @@ class Viewers:
         self._address, self._camera = address, camera
         self._lock = threading.Lock()
         self._present: set[Request[ViewRequest]] = set()
-        self._listener = Listener(sharing.socket_beside(store), 0o600, None, ViewRequest, self._admit)
+        self._listener = Listener(socket_beside(store, sharing.SOCKET), 0o600, None, ViewRequest, self._admit)
 
     @property
     def guiding(self) -> bool:

@@ -11,10 +11,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from edgeface_runtime.common.clock import Moment
+from edgeface_runtime.common.names import some
 from edgeface_runtime.door.roster import channel
 from edgeface_runtime.door.roster.channel import Channel, Message
 from edgeface_runtime.door.roster.messages import MOST_AT_ONCE, Codec, Digest, Greeting, Head, bucket_of, in_groups
-from edgeface_runtime.door.roster.party import Party, some
+from edgeface_runtime.door.roster.party import Party
 from edgeface_runtime.matching.gallery import Gallery
 from edgeface_runtime.store.database import Version
 from edgeface_runtime.store.entries import NO_EDITION, Entry

@@ -20,12 +20,6 @@ from edgeface_runtime.store.roster import RosterState
 from edgeface_runtime.store.store import Store
 
 _PAUSE_SECONDS, _PARTING_SECONDS = 1.0, 5.0
-_MOST_NAMES_SHOWN = 10
-
-
-def some(names: Sequence[str]) -> str:
-    rest = len(names) - _MOST_NAMES_SHOWN
-    return ", ".join(names[:_MOST_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
 
 
 class Party(ABC):

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from edgeface_runtime.common import clock
+from edgeface_runtime.common.names import some
 from edgeface_runtime.door.roster import channel
 from edgeface_runtime.door.roster.channel import Message
 from edgeface_runtime.door.roster.messages import BUCKETS, MOST_AT_ONCE, Digest, Greeting, Head, bucket_of, in_groups
-from edgeface_runtime.door.roster.party import Party, some
+from edgeface_runtime.door.roster.party import Party
 from edgeface_runtime.store.database import Version
 from edgeface_runtime.store.entries import NO_EDITION, Entry
 
