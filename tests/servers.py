@@ -22,6 +22,12 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def own_hub(port, cache):
+    """Changes to the environment that point the hub's client at a loopback port, and drop the machine's settings."""
+    dropped = dict.fromkeys(name for name in os.environ if name.startswith("HF_"))
+    return dropped | {"HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HOME": str(cache)}
+
+
 def wait_for(condition, seconds=30):
     end = time.monotonic() + seconds
     while not (result := condition()):

@@ -13,7 +13,7 @@ from edgeface_export.graph.embedder import plain_graph
 from edgeface_runtime.common.arrays import unit
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.model.session import open_session
-from tests.servers import free_port
+from tests.servers import free_port, own_hub
 from tests.shared import SFACE, data_set
 
 PICTURE = np.random.default_rng(0).integers(256, size=(112, 112, 3), dtype=np.uint8)
@@ -85,7 +85,7 @@ def test_a_foreign_file_is_no_embedder(cli, tmp_path, ada):
 
 
 def test_an_unreachable_hub_says_how_to_pass_the_file(process, tmp_path):
-    env = {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}", "HF_HOME": str(tmp_path / "hub")}
+    env = own_hub(free_port(), tmp_path / "hub")
     result = process("export", "-o", tmp_path / "out.onnx", "--neural", "sface", env=env)
     assert result.failed_with("give that file in place of `sface`") and len(result.err.splitlines()) == 1
 
@@ -111,7 +111,7 @@ def test_a_download_is_checked_by_its_hash_and_cached(process, tmp_path, data):
             self.wfile.write(content[0])
 
     def export(cache):
-        env = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path / cache)}
+        env = own_hub(hub.server_port, tmp_path / cache)
         return process("export", "-o", tmp_path / "out.onnx", "--neural", "sface", env=env)
 
     with HTTPServer(("127.0.0.1", 0), Hub) as hub:
