@@ -8,11 +8,11 @@ install: .venv/.installed
 
 .venv/.usable: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[train,door,heic]"
+	$(BIN)/python -m pip install --quiet --editable ".[train,door,web,heic]"
 	touch $@
 
 .venv/.installed: .venv/.usable
-	$(BIN)/python -m pip install --quiet --editable ".[train,distill,door,heic,dev]"
+	$(BIN)/python -m pip install --quiet --editable ".[train,distill,door,web,heic,dev]"
 	touch $@
 
 demo: .venv/.usable

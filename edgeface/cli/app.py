@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from edgeface.cli import door, faces, people, store, workstation
+from edgeface.cli import door, faces, people, store, web, workstation
 from edgeface.cli.command import StrictCommand
 
 #: Each returns its exit code, or None for 0.
@@ -41,6 +41,7 @@ STORE: Commands = {
     "unlock": store.unlock,
 }
 ROSTER: Commands = {"keys": door.roster_keys}
+WEB: Commands = {"password": web.password, "token": web.token}
 _EXIT_CODES = "0 accepted or done, 1 rejected, 2 wrong call or bad file or camera, 3 no usable face, 4 locked out."
 
 
@@ -78,6 +79,8 @@ def build(first_argument: str) -> typer.Typer:
         app.add_typer(_group(STORE, store_help), name="store", rich_help_panel="Manage people")
         roster_help = "Share one list of people between several doors."
         app.add_typer(_group(ROSTER, roster_help), name="roster", rich_help_panel="Run a door")
+        web_help = "Say who may use the door's page and its HTTP API."
+        app.add_typer(_group(WEB, web_help), name="web", rich_help_panel="Run a door")
     return app
 
 

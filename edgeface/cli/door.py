@@ -6,10 +6,20 @@ from typer import Argument, Option
 
 from edgeface.cli import options
 from edgeface.cli.output import show, table
-from edgeface.cli.status_text import status_rows
 from edgeface_runtime.common.errors import EdgefaceError
 
 Config = Annotated[str, Option("--config", metavar="FILE", help="The door's TOML file.")]
+OptionalConfig = Annotated[str | None, Option("--config", metavar="FILE", help="In place of --store.")]
+
+
+def store_of(config: str | None, store: str | None) -> str:
+    if config:
+        from edgeface_runtime.door.config import load
+
+        return load(config).store
+    if store is None:
+        raise EdgefaceError("say which door, with --store or --config")
+    return store
 
 
 def serve(
@@ -35,20 +45,15 @@ def lock(*, config: Config, as_json: options.AsJson = False) -> None:
 def status(
     *,
     store: options.OptionalStoreFile = None,
-    config: Annotated[str | None, Option("--config", metavar="FILE", help="In place of --store.")] = None,
+    config: OptionalConfig = None,
     model: options.UnusedModelFile = None,
     as_json: options.AsJson = False,
 ) -> int:
     """Say how a door stands. Exits 0 only if it is running and could decide, and otherwise 1."""
     from edgeface_runtime.diagnostics.status import status as gather
+    from edgeface_runtime.diagnostics.status_text import status_rows
 
-    if config:
-        from edgeface_runtime.door.config import load
-
-        store = load(config).store
-    if store is None:
-        raise EdgefaceError("say which door, with --store or --config")
-    facts = gather(store)
+    facts = gather(store_of(config, store))
     show(as_json, facts, lambda: table(status_rows(facts)))
     return 0 if facts["can_decide"] else 1
 

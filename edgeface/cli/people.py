@@ -33,6 +33,7 @@ def enroll(
     new_look: Annotated[
         bool, Option("--new-look", help="You vouch that this is the enrolled person, with a beard or new glasses.")
     ] = False,
+    consent: Annotated[bool, Option("--consent", help="Record that they agree to have their face stored.")] = False,
     timeout: options.Timeout = 30.0,
     camera_name: options.CameraName = None,
     rotate: options.Rotate = 0,
@@ -53,6 +54,7 @@ def enroll(
             badge=badge,
             force=force,
             new_look=new_look,
+            consent=consent,
             save_faces=save_faces,
             timeout=timeout,
             on_prompt=note_prompt,

@@ -2,9 +2,9 @@
 
 import os
 import sys
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from datetime import date
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
@@ -130,24 +130,22 @@ def log(
 ) -> None:
     """Show the audit trail."""
     from edgeface_runtime.common.spreadsheets import csv_text
-    from edgeface_runtime.store.audit import Entry
+    from edgeface_runtime.store.audit import Selection, as_rows
     from edgeface_runtime.store.store import Store
 
     if as_csv and as_json:
         raise EdgefaceError("choose one of --csv and --json")
     with Store(store) as opened:
-        entries = opened.audit.entries(name, since, until)
+        entries = opened.audit.entries(Selection(name, since, until))
         if name and not (entries or opened.people.find(name)):
             note(f"nobody named {name!r} is enrolled, or in this part of the audit trail")
-    header = [field.name for field in fields(Entry)]
-    rows = ([round(cell, 3) if isinstance(cell, float) else cell for cell in vars(one).values()] for one in entries)
     if as_csv:
-        sys.stdout.write(csv_text([header, *rows]))
+        sys.stdout.write(csv_text(as_rows(entries)))
         return
 
     def in_words() -> str:
-        detail = header.index("detail")  # It is the longest, so it goes last.
-        lines: list[list[Any]] = [header, *rows]
+        lines = as_rows(entries)
+        detail = lines[0].index("detail")  # It is the longest, so it goes last.
         return table([*line[:detail], *line[detail + 1 :], line[detail]] for line in lines)
 
     show(as_json, {"entries": [vars(entry) for entry in entries]}, in_words)

@@ -14,6 +14,7 @@ from edgeface_runtime.common.files import PathLike
 from edgeface_runtime.enrolment import enroller
 from edgeface_runtime.enrolment.enroller import Enroller, Enrolment, EnrolmentOptions, Images, Imported
 from edgeface_runtime.enrolment.fed import FedEnrolment
+from edgeface_runtime.enrolment.guided import OnProgress
 from edgeface_runtime.liveness.prompts import OnPrompt
 from edgeface_runtime.matching import calibration
 from edgeface_runtime.matching.decision import Decision
@@ -25,7 +26,7 @@ from edgeface_runtime.media.setup import CameraSetup, Crop
 from edgeface_runtime.media.sources import named_camera
 from edgeface_runtime.members import editing, listing, removal, sheet
 from edgeface_runtime.model.model import Model
-from edgeface_runtime.store.audit import Entry
+from edgeface_runtime.store.audit import Entry, Selection
 from edgeface_runtime.store.samples import SampleFacts
 from edgeface_runtime.store.store import Store
 from edgeface_runtime.vision.embedding import detector_of
@@ -134,10 +135,14 @@ class Verifier:
         crop: Crop | None = None,
         camera_ca_file: PathLike | None = None,
         new_look: bool = False,
+        consent: bool = False,
+        on_progress: OnProgress | None = None,
     ) -> Enrolment:
         """Add samples from pictures, folders, clips or a camera (the default). Unusable pictures are reported."""
         camera, setup = named_camera(camera_name), CameraSetup.of(rotate, aspect, crop, camera_ca_file)
-        options = EnrolmentOptions(badge, force, save_faces, timeout, on_prompt, camera, setup, new_look)
+        options = EnrolmentOptions(
+            badge, force, save_faces, timeout, on_prompt, camera, setup, new_look, consent, on_progress
+        )
         return self._enroller.enrol(name, images, options)
 
     def begin_enrolment(
@@ -151,10 +156,13 @@ class Verifier:
         on_prompt: OnPrompt | None = None,
         camera_name: str | None = None,
         new_look: bool = False,
+        consent: bool = False,
     ) -> FedEnrolment:
         """`enroll` at a camera, for a program that feeds its own frames one at a time."""
         camera = named_camera(camera_name)
-        options = EnrolmentOptions(badge, force, save_faces, timeout, on_prompt, camera, new_look=new_look)
+        options = EnrolmentOptions(
+            badge, force, save_faces, timeout, on_prompt, camera, new_look=new_look, consent=consent
+        )
         return FedEnrolment(self._enroller, name, options)
 
     def enroll_folder(self, faces: PathLike, *, force: bool = False, camera_name: str | None = None) -> Imported:
@@ -203,7 +211,7 @@ class Verifier:
     def log(
         self, name: str | None = None, *, since: date | str | None = None, until: date | str | None = None
     ) -> list[Entry]:
-        return self.store.audit.entries(name, editing.day_of(since), editing.day_of(until))
+        return self.store.audit.entries(Selection(name, editing.day_of(since), editing.day_of(until)))
 
     def calibrate(
         self, faces: PathLike | None = None, *, camera_name: str | None = None

@@ -1,6 +1,7 @@
 """Each example, staged by the install script and run with stand-in cameras and mock pins."""
 
 import os
+import random
 import runpy
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 
 import edgeface
 from edgeface_runtime.door.config import load
+from edgeface_runtime.liveness import challenge
 from edgeface_runtime.media.images import read_image
 from tests.firmware.reader import badge_reader
 from tests.needs import need
@@ -77,7 +79,8 @@ def test_the_kiosk_service_falls_back_to_the_cpu_and_greets(deploy, tmp_path):
         assert "running on the CPU" in running.errors
 
 
-def test_the_kiosk_program_enrols_and_then_greets_someone_who_follows_its_cues(empty_door, face):
+def test_the_kiosk_program_enrols_and_then_greets_someone_who_follows_its_cues(empty_door, face, monkeypatch):
+    monkeypatch.setattr(challenge, "_CHANCE", random.Random(0))  # The actor misses some of the possible cues.
     kiosk = runpy.run_path(str(EXAMPLES / "jetson_kiosk" / "kiosk.py"))
     actor, clock, texts = Actor(sideways(face), np.random.default_rng(0)), count(0, 1 / 15), []
 

@@ -22,6 +22,7 @@ from edgeface_runtime.media.frames import Frame
 from edgeface_runtime.media.own_frames import ORIGIN, Intake, OwnFrames
 from edgeface_runtime.media.setup import CameraSetup
 from edgeface_runtime.media.sources import kind_of
+from edgeface_runtime.store.audit import TRY
 from edgeface_runtime.store.store import Store
 from edgeface_runtime.vision.detector import Detector
 from edgeface_runtime.vision.tracker import Tracker
@@ -47,9 +48,10 @@ class LiveAttempts:
         options: AttemptOptions,
         setup: CameraSetup,
         badge: str | None = None,
+        is_try: bool = False,
     ) -> Attempt:
         """Returns the attempt, decided. A fault is raised, and is in the audit trail too."""
-        tracker, occasion = Tracker(self._detector), Occasion(_kind_of(source), camera)
+        tracker, occasion = Tracker(self._detector), Occasion(TRY if is_try else _kind_of(source), camera)
         name, occasion = self._claim(name, badge, occasion)
         if name and self._store.people.is_faceless(name):  # It needs no camera.
             return Attempt(self._matcher, self._store, tracker, name, occasion, options)

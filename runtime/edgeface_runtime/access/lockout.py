@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from edgeface_runtime.common import clock
 from edgeface_runtime.store.lockouts import Failures
 from edgeface_runtime.store.store import Store
@@ -14,6 +16,12 @@ _FIRST_SECONDS, _LONGEST_SECONDS = 30, 900
 _FIRST_FOR_ALL, _LONGEST_FOR_ALL = 10, 30
 #: After this long without a failure, the count starts again.
 _QUIET_SECONDS = 3600
+
+
+def running_lockouts(store: Store) -> dict[str | None, int]:
+    """The seconds that each has left, by name. None is `identify`'s."""
+    left = {name: math.ceil(Lockout(store, name).seconds_left()) for name in (None, *store.lockouts.names())}
+    return {name: seconds for name, seconds in left.items() if seconds}
 
 
 class Lockout:

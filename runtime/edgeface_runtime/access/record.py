@@ -12,7 +12,7 @@ from edgeface_runtime.access import rules
 from edgeface_runtime.access.lockout import Lockout
 from edgeface_runtime.common.errors import CameraError, StoreError, UnknownPersonError, describe
 from edgeface_runtime.matching.decision import REASONS, Decision
-from edgeface_runtime.store.audit import Record
+from edgeface_runtime.store.audit import TRY, Record
 from edgeface_runtime.store.store import Store
 
 
@@ -73,6 +73,10 @@ class AttemptRecord:
         counted = dict.fromkeys([self._name, matched or self._name])
         return [Lockout(self._store, name) for name in counted if name is None or self._store.people.find(name)]
 
+    def _counted(self, matched: str | None) -> list[Lockout]:
+        """A try opens nothing, so it neither locks anybody out nor clears their count."""
+        return [] if self._occasion.source == TRY else self._lockouts(matched)
+
     def _refusal_by(self, lockouts: list[Lockout]) -> Decision | None:
         seconds = max((lockout.seconds_left() for lockout in lockouts), default=0)
         return Decision.locked_out(self._name, math.ceil(seconds)) if seconds else None
@@ -80,11 +84,11 @@ class AttemptRecord:
     def settle(self, decision: Decision, matched: str | None) -> Decision:
         """A decision stands only once it is on record, so a store that cannot count failures accepts nobody."""
         with self._store.transaction():
-            lockouts = self._lockouts(matched)
-            refusal = self._refusal_by(lockouts) if decision.accepted else None  # Others may have failed meanwhile.
+            # Others may have failed meanwhile.
+            refusal = self._refusal_by(self._lockouts(matched)) if decision.accepted else None
             decision = decision if refusal is None else refusal
             decision = rules.enforce(self._store, decision, self._name, self._occasion.badge)
-            for lockout in lockouts:
+            for lockout in self._counted(matched):
                 if decision.accepted:
                     lockout.clear()
                 elif decision.counts_as_failure:
@@ -96,5 +100,5 @@ class AttemptRecord:
         """Pulling the plug does not spare a judged face its failure."""
         if so_far.counts_as_failure:
             with suppress(StoreError):
-                for lockout in self._lockouts(matched):
+                for lockout in self._counted(matched):
                     lockout.count_failure()

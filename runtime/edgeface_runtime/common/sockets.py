@@ -31,3 +31,14 @@ def short_address(path: Path) -> Iterator[str]:
 
 def send_line(connection: socket.socket, message: dict[str, Any]) -> None:
     connection.sendall(json.dumps(message).encode() + b"\n")
+
+
+def exchange(path: Path, message: dict[str, Any], seconds: float) -> dict[str, Any]:
+    """One line there and one back. Raises OSError, or ValueError if the answer is cut short."""
+    with socket.socket(socket.AF_UNIX) as connection, short_address(path) as address:
+        connection.settimeout(seconds)
+        connection.connect(address)
+        send_line(connection, message)
+        with connection.makefile("rb") as replies:
+            answer: dict[str, Any] = json.loads(replies.readline())
+    return answer

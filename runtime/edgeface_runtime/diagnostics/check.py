@@ -19,6 +19,7 @@ from edgeface_runtime.matching.decision import Decision
 from edgeface_runtime.media.images import read_scaled
 from edgeface_runtime.media.setup import CameraSetup
 from edgeface_runtime.media.sources import is_still, named_camera
+from edgeface_runtime.store.audit import STILL
 from edgeface_runtime.verifier import Verifier
 from edgeface_runtime.vision.tracker import View
 
@@ -77,6 +78,6 @@ def _read_still(source: PathLike | None, options: AttemptOptions, setup: CameraS
 
 def _record_still(verifier: Verifier, decision: Decision) -> None:
     try:
-        verifier.store.audit.record(Occasion("still").entry(decision))
+        verifier.store.audit.record(Occasion(STILL).entry(decision))
     except StoreError as error:  # A still has no lockout to keep, so a read-only store can still judge it.
         log.warning("the decision is not in the audit trail: %s", error)

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-import json
 import os
-import socket
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from edgeface_runtime.common import clock
 from edgeface_runtime.common.errors import EdgefaceError, StoreError
 from edgeface_runtime.common.files import PathLike
-from edgeface_runtime.common.sockets import send_line, short_address, socket_beside
+from edgeface_runtime.common.sockets import exchange, socket_beside
 from edgeface_runtime.store.store import Store
 
 SOCKET = "status"
 _ANSWER_SECONDS = 3.0
-_UNKNOWN = dict.fromkeys(["door", "mode", "camera", "broker", "contact", "roster", "last_event", "unknown_badge"])
+_UNKNOWN = dict.fromkeys(
+    ["door", "mode", "camera", "prompt", "broker", "contact", "roster", "web", "last_event", "unknown_badge"]
+)
 
 
 def status(store_path: PathLike) -> dict[str, Any]:
-    facts = _UNKNOWN | {"clock": clock.facts()} | _ask_door(socket_beside(store_path, SOCKET))
+    facts = _UNKNOWN | {"clock": clock.facts()} | ask_door(store_path)
     try:
         with Store(store_path) as store:
             stored = _of_store(store)
@@ -45,19 +44,15 @@ def undelivered(store: Store) -> list[str]:
     if store.roster.role() != "source":
         return []
     with suppress(EdgefaceError):
-        if (_ask_door(socket_beside(store.path, SOCKET)).get("roster") or {}).get("connected"):
+        if (ask_door(store.path).get("roster") or {}).get("connected"):
             return []
     return ["the other doors get this only once this door runs and reaches the broker; see `edgeface status`"]
 
 
-def _ask_door(path: Path) -> dict[str, Any]:
+def ask_door(store_path: PathLike) -> dict[str, Any]:
+    path = socket_beside(store_path, SOCKET)
     try:
-        with socket.socket(socket.AF_UNIX) as connection, short_address(path) as address:
-            connection.settimeout(_ANSWER_SECONDS)
-            connection.connect(address)
-            send_line(connection, {})
-            with connection.makefile("rb") as replies:
-                return {"running": True, **json.loads(replies.readline())}
+        return {"running": True} | exchange(path, {}, _ANSWER_SECONDS)
     except (FileNotFoundError, ConnectionRefusedError):
         return {"running": False, "can_decide": False, "problem": f"no door runs on {path.with_suffix('')}"}
     except PermissionError:

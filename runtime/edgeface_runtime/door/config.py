@@ -20,6 +20,7 @@ from edgeface_runtime.door.outputs.hook import HookConfig
 from edgeface_runtime.door.outputs.mqtt import MqttConfig
 from edgeface_runtime.door.outputs.output import OutputConfig
 from edgeface_runtime.door.roster.config import RosterConfig
+from edgeface_runtime.door.web.config import WebConfig
 from edgeface_runtime.liveness.choices import CHECKS
 from edgeface_runtime.media.setup import Framing
 from edgeface_runtime.media.sources import DEFAULT_CAMERA, is_camera, named_camera
@@ -58,6 +59,7 @@ class DoorConfig(Checked, frozen=True):
     exit_button: ExitButtonConfig | None = None
     contact: ContactConfig | None = None
     roster: RosterConfig | None = None
+    web: WebConfig | None = None
     # Outputs are opened in this order. The relay comes first, so that the door is locked before anything else can fail.
     relay: RelayConfig | None = None
     signals: SignalsConfig | None = None
@@ -119,5 +121,6 @@ def load(path: PathLike) -> DoorConfig:
         camera_ca_file=config.camera_ca_file and str(folder / config.camera_ca_file),
         socket=replace(config.socket, path=str(folder / claims)),
         roster=config.roster and replace(config.roster, key_file=str(folder / config.roster.key_file)),
+        web=config.web and config.web.within(folder),
         **{name: section.within(folder) for name, section in config.outputs.items()},
     )

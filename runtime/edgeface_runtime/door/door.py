@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -24,7 +25,7 @@ from edgeface_runtime.door import events
 from edgeface_runtime.door.config import DoorConfig
 from edgeface_runtime.door.health import Health
 from edgeface_runtime.door.inputs.brake import Brake
-from edgeface_runtime.door.inputs.claims import Claim, Claims
+from edgeface_runtime.door.inputs.claims import STALE_SECONDS, Claim, Claims
 from edgeface_runtime.door.inputs.listener import Request
 from edgeface_runtime.door.inputs.viewers import Viewers
 from edgeface_runtime.door.journal import Journal
@@ -34,12 +35,12 @@ from edgeface_runtime.media.frames import Frame, Source
 from edgeface_runtime.verifier import Verifier
 from edgeface_runtime.vision.tracker import Sighting, Tracker
 
-#: A claim that had to wait more seconds is refused: whoever made it may have left.
-_STALE_SECONDS = 3.0
 #: With no frame to look at, the door waits this long for a claim before it tries the camera again.
 _IDLE_SECONDS = 0.25
 #: What a stop needs beyond the outputs' own time.
 _STOP_SECONDS = 20
+#: A hands-free prompt stands this long. One of an attempt stands until the next, or until the decision.
+_PROMPT_SECONDS = 4.0
 
 
 class _Stop(BaseException):
@@ -62,11 +63,13 @@ class Door:
         self._notifier, self._brake = Notifier(), Brake()
         self._health = Health(config.mode, verifier, camera.identity, journal, outputs, self._notifier)
         self._options = AttemptOptions(config.liveness, config.timeout, self._prompt, config.mirrored)
-        self._hands_free = HandsFree(verifier.model, self._prompt)
+        self._hands_free = HandsFree(verifier.model, lambda prompt: self._prompt(prompt, _PROMPT_SECONDS))
         self._tracker = Tracker(verifier.detector)
         #: The frames that the door looks at between claims.
         self._idle_frames: Iterator[Frame] | None = None
         self._stopping = False
+        #: What the person at the camera is asked to do, and until when.
+        self._asked: tuple[str | None, float] = (None, math.inf)
 
     def stop(self) -> None:
         """Safe to call from a signal handler."""
@@ -74,7 +77,9 @@ class Door:
 
     def status(self) -> dict[str, Any]:
         """Any thread may call it."""
-        return {"door": self._config.id, "clock": clock.facts()} | self._health.status() | self._outputs.status()
+        prompt, until = self._asked
+        own = {"door": self._config.id, "clock": clock.facts(), "prompt": prompt if time.monotonic() < until else None}
+        return own | self._health.status() | self._outputs.status()
 
     def run(self) -> None:
         self._notifier.send("READY=1")  # For systemd this means started. A door with no camera must stay up too.
@@ -119,7 +124,7 @@ class Door:
         return True
 
     def _answer(self, request: Request[Claim]) -> None:
-        if time.monotonic() - request.received > _STALE_SECONDS:
+        if time.monotonic() - request.received > STALE_SECONDS:
             self._journal.refused("busy")
             request.answer(events.refusal("busy", "the door was busy; claim again"))
             return
@@ -173,6 +178,7 @@ class Door:
         except Exception as error:  # Whatever it is, it rejects, and the door keeps running.
             return self._failure(name, occasion, error)
         finally:
+            self._asked = (None, math.inf)
             self._hands_free.spend_visit(attempt.judged_face if attempt else None)
         self._heartbeat()
         return events.Accepted(decision) if decision.accepted else events.Rejected(decision)
@@ -212,7 +218,8 @@ class Door:
         self._health.beat()
         self._notifier.feed_watchdog()
 
-    def _prompt(self, prompt: str) -> None:
+    def _prompt(self, prompt: str, seconds: float = math.inf) -> None:
+        self._asked = (prompt, time.monotonic() + seconds)
         self._outputs.publish(events.Prompt(prompt))
 
     def _publish(self, outcome: events.Event) -> None:

@@ -114,6 +114,12 @@ class Exit(Event):
     kind = "exit"
 
 
+class OpenNow(Event):
+    """An admin has asked for the door to open."""
+
+    kind = "open_now"
+
+
 class Contact(Event):
     """What the door contact says."""
 
@@ -136,4 +142,4 @@ class DoorClosed(Contact):
 
 
 _OF_THE_SERVICE = (Ready, NotReady, Prompt, Accepted, Rejected, Failed, CameraLost, CameraBack, Stopped)
-KINDS = tuple(event.kind for event in (*_OF_THE_SERVICE, Exit, DoorOpened, HeldOpen, DoorClosed))
+KINDS = tuple(event.kind for event in (*_OF_THE_SERVICE, Exit, OpenNow, DoorOpened, HeldOpen, DoorClosed))

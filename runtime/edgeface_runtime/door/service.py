@@ -5,7 +5,7 @@ from __future__ import annotations
 import signal
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -16,13 +16,17 @@ from edgeface_runtime.common.validation import Checked
 from edgeface_runtime.diagnostics import status
 from edgeface_runtime.door.config import DoorConfig, load
 from edgeface_runtime.door.door import Door
+from edgeface_runtime.door.events import OpenNow
 from edgeface_runtime.door.inputs.claims import Claims
 from edgeface_runtime.door.inputs.listener import Listener, Request
+from edgeface_runtime.door.inputs.opener import Opener
 from edgeface_runtime.door.inputs.switches import Switches
 from edgeface_runtime.door.inputs.viewers import Viewers
 from edgeface_runtime.door.journal import Journal
 from edgeface_runtime.door.lock import lock
 from edgeface_runtime.door.outputs.mailbox import Outputs
+from edgeface_runtime.door.web.config import Brief
+from edgeface_runtime.door.web.launcher import Launcher
 from edgeface_runtime.media.setup import Framed
 from edgeface_runtime.media.sources import named_camera, open_source
 from edgeface_runtime.store.store import Store
@@ -67,11 +71,12 @@ def _assemble(config: DoorConfig, cleanup: ExitStack) -> Door:
     claims = cleanup.enter_context(closing(Claims(Path(config.socket.path), config.socket.group, journal)))
     # After the sockets, which refuse a second door on this store.
     roster = _join_roster(config, verifier, journal, cleanup)
+    page = _offer_page(config, verifier, outputs, journal, cleanup)
     door = Door(config, verifier, camera, claims, viewers, outputs, journal)
 
     def tell_status(request: Request[Checked]) -> bool:
-        facts: dict[str, Any] = door.status() | switches.status() | {"roster": roster and roster.status()}
-        request.answer(facts)
+        parts = {"roster": roster and roster.status(), "web": page and page.status()}
+        request.answer(door.status() | switches.status() | parts)
         return True
 
     status_socket = socket_beside(config.store, status.SOCKET)
@@ -92,6 +97,28 @@ def _join_roster(config: DoorConfig, verifier: Verifier, journal: Journal, clean
     cleanup.callback(party.close)
     party.start()
     return party
+
+
+def _offer_page(
+    config: DoorConfig, verifier: Verifier, outputs: Outputs, journal: Journal, cleanup: ExitStack
+) -> Launcher | None:
+    if not config.web:
+        return None
+    cleanup.enter_context(closing(Opener(config.id, verifier.store, outputs)))
+    brief = Brief(
+        web=config.web,
+        door=config.id,
+        model=config.model,
+        store=config.store,
+        claims=config.socket.path,
+        camera_name=config.camera_name,
+        mode=config.mode,
+        liveness=config.liveness,
+        timeout=config.timeout,
+        mirrored=config.mirrored,
+        can_open=bool(config.relay or config.mqtt or (config.hook and OpenNow.kind in config.hook.events)),
+    )
+    return cleanup.enter_context(closing(Launcher(brief, journal.output_failed)))
 
 
 def _write_last(journal: Journal, store_path: str) -> None:

@@ -15,7 +15,7 @@ from edgeface_runtime.common.errors import CameraError, EnrolmentError, ImageErr
 from edgeface_runtime.common.files import PathLike
 from edgeface_runtime.common.redaction import label
 from edgeface_runtime.enrolment import checks, saved_faces, selection
-from edgeface_runtime.enrolment.guided import GuidedCapture
+from edgeface_runtime.enrolment.guided import GuidedCapture, OnProgress
 from edgeface_runtime.enrolment.samples import Picture, SampleCollector
 from edgeface_runtime.liveness.prompts import OnPrompt
 from edgeface_runtime.matching.decision import REASONS
@@ -27,6 +27,7 @@ from edgeface_runtime.media.images import ImageLike
 from edgeface_runtime.media.own_frames import ORIGIN
 from edgeface_runtime.media.setup import CameraSetup
 from edgeface_runtime.media.sources import is_still, kind_of
+from edgeface_runtime.media.upload import Upload
 from edgeface_runtime.store.store import Store
 from edgeface_runtime.vision.detector import Detector
 
@@ -49,13 +50,19 @@ class EnrolmentOptions(Struct, frozen=True):
     setup: CameraSetup = CameraSetup()
     #: The admin's word that these pictures show the person who has the name. Every other check stays.
     new_look: bool = False
+    #: The admin's word that the person agrees to have their face stored.
+    consent: bool = False
+    on_progress: OnProgress | None = None
 
     @property
     def vouching(self) -> str | None:
-        """For the audit trail, which checks the admin has set aside."""
-        if self.force:
-            return "forced"
-        return "vouched for as a new look" if self.new_look else None
+        """For the audit trail, what the admin has given their word on."""
+        words = {
+            "forced": self.force,
+            "vouched for as a new look": self.new_look and not self.force,
+            "consent given": self.consent,
+        }
+        return "; ".join(word for word, is_given in words.items() if is_given) or None
 
     def __post_init__(self) -> None:
         check_timeout(self.timeout)
@@ -134,6 +141,8 @@ class Enroller:
                 samples = [picture.sample for picture in pictures]
                 total = self._store.people.add(name, self._model.stages, samples, options.badge, options.vouching)
                 name = self._store.people.stored_name(name)
+                if options.consent:
+                    self._store.people.note_consent(name)
                 if options.save_faces is not None:
                     self._store.pictures.note(name, saved_faces.save(options.save_faces, name, pictures), saved=True)
                 replaced = [badge for badge in old_badges if badge not in self._store.people.badges(name)]
@@ -172,6 +181,8 @@ class Enroller:
             if not isinstance(item, (str, os.PathLike)):
                 options.setup.refuse_still(f"image {number}")
                 collector.add_still(f"image {number}", item)
+            elif isinstance(item, Upload):  # Never a clip: a playlist could make the video decoder fetch anything.
+                collector.add_still(str(item), item)
             elif os.path.isdir(item):
                 for path in files_under(Path(item)):
                     options.setup.refuse_still(path)
@@ -194,7 +205,7 @@ class Enroller:
     def _guide(self, collector: SampleCollector, source: str | None, options: EnrolmentOptions) -> None:
         capture = self.guide(options)
         with self._cameras.open(source, options.setup, guiding=True) as camera:
-            capture.run(camera.frames())
+            capture.run(camera.frames(), options.on_progress)
         collector.add_views(label(source) if source else "the camera", capture, kind_of(source), camera.identity)
 
     def _check(self, name: str, pictures: list[Picture], new_look: bool) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,8 @@ from edgeface_runtime.vision.tracker import require_frames
 _WANTED, _SLOTS, _SLOT_SECONDS = 8, 16, 0.2
 #: A dark frame within so many seconds of a good one is an infrared camera's unlit frame.
 _UNLIT_SECONDS = 0.5
+#: Takes the share of the good frames that have been seen, from 0 to 1.
+OnProgress = Callable[[float], None]
 
 
 class _Candidate(NamedTuple):
@@ -54,9 +56,11 @@ class GuidedCapture:
             self._take(frame, slot=int(elapsed / _SLOT_SECONDS))
             self._prompter.offer(self.prompt, frame.time)
 
-    def run(self, frames: Iterable[Frame]) -> None:
+    def run(self, frames: Iterable[Frame], on_progress: OnProgress | None = None) -> None:
         for frame in frames:
             self.feed(frame)
+            if on_progress:
+                on_progress(min(1.0, len(self._best_by_slot) / _SLOTS))
             if self.is_done:
                 break
 

@@ -99,7 +99,7 @@ def open_picture(path: str | os.PathLike[str]) -> Iterator[PIL.Image.Image]:
         raise
     except Exception as error:  # Decoders raise many types on damaged data.
         cause = getattr(error, "strerror", None) or f"damaged picture ({str(error).strip()})"
-        raise ImageError(f"{label(os.fspath(path))}: {cause}") from None
+        raise ImageError(f"{label(str(path))}: {cause}") from None
 
 
 def _is_jpeg(picture: PIL.Image.Image) -> bool:

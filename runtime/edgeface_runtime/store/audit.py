@@ -6,13 +6,16 @@ Entries of one kind (event, reason and source) only ever push out older entries 
 from __future__ import annotations
 
 import heapq
+import json
 import math
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, fields
 from datetime import date, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -28,6 +31,11 @@ _FLOOD, _FLOOD_SECONDS = 10, 60
 _FLOOD_OF_BADGES = 30
 #: Between the badges of a person who is removed.
 BADGE_SEPARATOR = "; "
+#: The sources of an admin's tests, which let nobody in.
+STILL, TRY = "still", "try"
+#: A door cannot write while somebody reads, so a long trail is read in parts.
+_READ_AT_ONCE = 500
+_ACTOR: ContextVar[str | None] = ContextVar("actor", default=None)
 _OF_KIND = "event = :event AND reason IS :reason AND source IS :source"
 _COLUMNS = (
     "time, event, name, key, reason, score, door, source, count, detail, uid, threshold, liveness, quality, badge"
@@ -43,6 +51,7 @@ class Entry:
     score: float | None
     door: str | None
     #: At a door, "claim" or "hands-free". From a command or a program, "still", "clip" or "camera".
+    #: Of a change that came over the web, "page" or the token.
     source: str | None
     #: How many times it happened, if a flood was folded into it.
     count: int
@@ -71,6 +80,37 @@ class Record(Struct, frozen=True):
     badge: str | None = None
 
 
+class Selection(NamedTuple):
+    """Which entries are wanted. Both days are included, in local time."""
+
+    name: str | None = None
+    since: date | None = None
+    until: date | None = None
+    events: Sequence[str] = ()
+
+    def as_sql(self) -> tuple[str, tuple[object, ...]]:
+        """A condition, and the values of its four parameters."""
+        start = datetime.combine(self.since, datetime.min.time()).timestamp() if self.since else -math.inf
+        end = datetime.combine(self.until, datetime.max.time()).timestamp() if self.until else math.inf
+        key = None if self.name is None else names.key(self.name)
+        of_person = "(?3 IS NULL OR key = ?3 OR uid = (SELECT uid FROM people WHERE key = ?3))"
+        of_events = "(?4 = '[]' OR event IN (SELECT value FROM json_each(?4)))"
+        return f"time BETWEEN ?1 AND ?2 AND {of_person} AND {of_events}", (start, end, key, json.dumps(self.events))
+
+
+_ALL = Selection()
+
+
+@contextmanager
+def acting(actor: str) -> Iterator[None]:
+    """What this thread records meanwhile has the actor as its source, unless it names another."""
+    token = _ACTOR.set(actor)
+    try:
+        yield
+    finally:
+        _ACTOR.reset(token)
+
+
 class AuditTrail:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -80,6 +120,7 @@ class AuditTrail:
             "time": time.time() if when is None else when,
             "key": happened.name and names.key(happened.name),
             "count": count,
+            "source": happened.source or _ACTOR.get(),
         }
         columns, places = ", ".join(values), ", ".join(f":{column}" for column in values)
         person = "(SELECT uid FROM people WHERE key = :key)"
@@ -93,17 +134,27 @@ class AuditTrail:
                 connection.execute(f"INSERT INTO log ({columns}, uid) VALUES ({places}, {person})", values)
                 connection.execute(f"DELETE FROM log WHERE id IN ({too_old})", values)
 
-    def entries(self, name: str | None = None, since: date | None = None, until: date | None = None) -> list[Entry]:
-        """Oldest first. Both days are included, in local time."""
-        start = datetime.combine(since, datetime.min.time()).timestamp() if since else -math.inf
-        end = datetime.combine(until, datetime.max.time()).timestamp() if until else math.inf
-        key = None if name is None else names.key(name)
-        of_person = "(?3 IS NULL OR key = ?3 OR uid = (SELECT uid FROM people WHERE key = ?3))"
-        return self._entries(f"time BETWEEN ?1 AND ?2 AND {of_person} ORDER BY id", start, end, key)
+    def entries(self, selection: Selection = _ALL) -> list[Entry]:
+        """Oldest first."""
+        condition, values = selection.as_sql()
+        entries: list[Entry] = []
+        last = 0
+        while part := self._by_id(f"{condition} AND id > ?5 ORDER BY id LIMIT {_READ_AT_ONCE}", *values, last):
+            entries += part.values()
+            last = max(part)
+        return entries
+
+    def latest(self, selection: Selection, most: int, skipped: int = 0) -> list[Entry]:
+        """Newest first."""
+        condition, values = selection.as_sql()
+        return self._entries(f"{condition} ORDER BY id DESC LIMIT ?5 OFFSET ?6", *values, most, skipped)
 
     def _entries(self, condition: str, *values: object) -> list[Entry]:
-        query = f"SELECT {', '.join(field.name for field in fields(Entry))} FROM log WHERE {condition}"
-        return [Entry(clock.in_words(when), *rest) for when, *rest in self._database.rows(query, *values)]
+        return list(self._by_id(condition, *values).values())
+
+    def _by_id(self, condition: str, *values: object) -> dict[int, Entry]:
+        query = f"SELECT id, {', '.join(field.name for field in fields(Entry))} FROM log WHERE {condition}"
+        return {id: Entry(clock.in_words(when), *rest) for id, when, *rest in self._database.rows(query, *values)}
 
     def newest(self) -> Entry | None:
         return next(iter(self._entries("1 ORDER BY id DESC LIMIT 1")), None)
@@ -114,12 +165,16 @@ class AuditTrail:
         unheld = "badge IS NOT NULL AND badge NOT IN (SELECT badge FROM badges)"
         return next(iter(self._entries(f"{unknown} AND {unheld} ORDER BY id DESC LIMIT 1")), None)
 
-    def last_entries(self) -> dict[str, str]:
-        """By name, when each person was last accepted. A test on a still is no entry."""
-        query = """SELECT people.name, time FROM people JOIN (
-            SELECT uid, time, max(id) FROM log WHERE event = 'accepted' AND source IS NOT 'still' GROUP BY uid
+    def last_entries(self, people: Sequence[str]) -> dict[str, str]:
+        """By name, when each of these people was last accepted. An admin's test is no entry."""
+        query = f"""SELECT people.name, time FROM people JOIN (
+            SELECT uid, time, max(id) FROM log
+            WHERE event = 'accepted' AND source IS NOT '{STILL}' AND source IS NOT '{TRY}'
+                AND uid IN (SELECT uid FROM people WHERE key IN (SELECT value FROM json_each(?)))
+            GROUP BY uid
         ) USING (uid)"""
-        return {name: clock.in_words(when) for name, when in self._database.rows(query)}
+        keys = json.dumps([names.key(name) for name in people])
+        return {name: clock.in_words(when) for name, when in self._database.rows(query, keys)}
 
     def expire(self, days: float) -> None:
         """Delete older entries. A clock that is not set cannot tell which those are."""
@@ -148,6 +203,13 @@ class AuditTrail:
         # A migration may have added entries of its own.
         newest = earlier._database.rows("SELECT time, event FROM log WHERE event != 'renamed' ORDER BY id DESC LIMIT 1")
         return bool(newest and self._database.rows("SELECT 1 FROM log WHERE time = ? AND event = ?", *newest[0]))
+
+
+def as_rows(entries: Sequence[Entry]) -> list[list[Any]]:
+    """A header, and a row for each."""
+    header = [field.name for field in fields(Entry)]
+    rows = ([round(cell, 3) if isinstance(cell, float) else cell for cell in vars(one).values()] for one in entries)
+    return [header, *rows]
 
 
 def _fold(connection: sqlite3.Connection, values: dict[str, Any]) -> bool:

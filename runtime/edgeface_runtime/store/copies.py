@@ -10,7 +10,7 @@ from pathlib import Path
 from edgeface_runtime.common.files import PathLike, give_to_folder_owner, replacing
 from edgeface_runtime.store.database import Database
 
-_OCCASIONS = ("restore", "roster")
+_OCCASIONS = ("restore", "roster", "upgrade")
 
 
 def copy(database: Database, empty_file: Path) -> None:
@@ -33,7 +33,7 @@ def noted(database: Database) -> list[Path]:
 
 
 def new_side_path(store: Path, occasion: str) -> Path:
-    """For a side copy, which edgeface makes by itself before it replaces people."""
+    """For a side copy, which edgeface makes by itself before it replaces people. The installer's is named alike."""
     assert occasion in _OCCASIONS
     return store.with_name(f"{store.name}.before-{occasion}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
 
@@ -42,6 +42,10 @@ def side_copies(store: Path) -> list[Path]:
     starts = tuple(f"{store.name}.before-{occasion}-" for occasion in _OCCASIONS)
     beside = sorted(store.parent.iterdir())
     return [path.resolve() for path in beside if path.name.startswith(starts) and not path.name.endswith("-journal")]
+
+
+def known(database: Database) -> list[Path]:
+    return list(dict.fromkeys([*side_copies(database.path), *noted(database)]))
 
 
 def keep_aside(database: Database, path: Path) -> None:

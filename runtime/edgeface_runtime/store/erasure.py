@@ -119,10 +119,8 @@ def erase(database: Database, uids: Collection[str], other_names: Iterable[str] 
         traces = Traces(database, subjects)
         folders = list(dict.fromkeys(folder for uid in traces.uids for folder in pictures.folders(uid)))
         cleared = _delete_saved_faces([file for uid in traces.uids for file in pictures.paths(uid, saved=True)])
-        side_copies = copies.side_copies(database.path)
-        cleared += [path for path in side_copies if _purge_copy(path, subjects)]
-        every_copy = dict.fromkeys([*side_copies, *copies.noted(database)])
-        backups = [path for path in every_copy if _may_hold(path, subjects)]
+        cleared += [path for path in copies.side_copies(database.path) if _purge_copy(path, subjects)]
+        backups = [path for path in copies.known(database) if _may_hold(path, subjects)]
         traces.purge(other_names)
     return Erased(cleared, [folder for folder in folders if folder.exists()], backups)
 
@@ -152,6 +150,7 @@ def _purge_copy(path: Path, subjects: Subjects) -> bool:
     with suppress(StoreError), closing(Database(path)) as copy:
         if traces := Traces(copy, subjects):
             traces.purge()
+            copy.write("DELETE FROM replica")  # The installer copies the whole file.
             copy.compact()
             return True
     return False

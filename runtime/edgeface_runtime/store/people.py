@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from msgspec.structs import astuple
 
-from edgeface_runtime.common import names
+from edgeface_runtime.common import clock, names
 from edgeface_runtime.common.arrays import Array
 from edgeface_runtime.common.errors import EnrolmentError, UnknownPersonError
 from edgeface_runtime.store import vectors
@@ -27,6 +27,7 @@ _READ_AT_ONCE = 1000
 #: So many earlier editions of a person are remembered.
 _LINEAGE = 16
 _HAS_FACE = "EXISTS (SELECT 1 FROM templates WHERE person = id)"
+_FOUND = "(instr(key, ?1) OR id IN (SELECT person FROM badges WHERE instr(lower(badge), lower(?2))))"
 _LAST_REMOVAL = "(SELECT coalesce(max(time), 0) FROM removed)"
 # It rises whatever the clock says, and passes every removal. The random step keeps two copies of a store from giving
 # different changes one edition.
@@ -86,6 +87,8 @@ class Person:
     hours: str | None
     valid_from: str | None
     valid_until: str | None
+    #: When it was put on record that they agree to have their face stored.
+    consented: str | None
 
     @property
     def rules(self) -> Rules:
@@ -111,6 +114,11 @@ class TemplateBatch(NamedTuple):
     vectors: Array
 
 
+def _sought(search: str) -> tuple[str, str]:
+    """As it would stand in a name's key, and in a badge id."""
+    return names.fold(search), names.visible(search)
+
+
 class People:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -122,6 +130,15 @@ class People:
     def everyone(self, stages: Sequence[Stage] = ()) -> list[Person]:
         """With a model's stages, `samples` counts those of the one that decides."""
         return self._listed(stages, "1")
+
+    def following(self, after: str | None, most: int, search: str = "", stages: Sequence[Stage] = ()) -> list[Person]:
+        """The next people in the order of names, of those who have `search` in their name or a badge."""
+        chosen = f"id IN (SELECT id FROM people WHERE key > ?3 AND {_FOUND} ORDER BY key LIMIT ?4)"
+        return self._listed(stages, chosen, *_sought(search), names.key(after) if after else "", most)
+
+    def count(self, search: str = "") -> int:
+        rows = self._database.rows(f"SELECT count(*) FROM people WHERE {_FOUND}", *_sought(search))
+        return sum(count for (count,) in rows)
 
     def by_uid(self) -> dict[str, Person]:
         with self._database.reading():
@@ -141,12 +158,14 @@ class People:
                 counts.setdefault(person, {})[fingerprint] = count
             for person, badge in rows(f"SELECT id, badge FROM badges {chosen} ORDER BY badges.rowid", *values):
                 badges.setdefault(person, []).append(badge)
-            found = rows(f"SELECT id, name, {RULE_COLUMNS} FROM people WHERE {condition} ORDER BY key", *values)
+            columns = f"id, name, consented, {RULE_COLUMNS}"
+            found = rows(f"SELECT {columns} FROM people WHERE {condition} ORDER BY key", *values)
         people = []
-        for person, name, *rules in found:
+        for person, name, consented, *rules in found:
             own, held = counts.get(person, {}), tuple(badges.get(person, ()))
             samples = own.get(stages[-1].fingerprint, 0) if stages else max(own.values(), default=0)
-            people.append(Person(name, samples, held[0] if held else None, tuple(own), held, *Rules.of(*rules)))
+            first_badge, when = held[0] if held else None, consented and clock.in_words(consented)
+            people.append(Person(name, samples, first_badge, tuple(own), held, *Rules.of(*rules), when))
         return people
 
     def standing(self, name: str) -> Standing | None:
@@ -256,6 +275,11 @@ class People:
             self.note_scorings(stages)
             AuditTrail(database).record(Record("enrolled", name, detail=detail, badge=badge))
         return counts[-1]
+
+    def note_consent(self, name: str) -> None:
+        """The first time stays."""
+        update = "UPDATE people SET consented = coalesce(consented, ?) WHERE key = ?"
+        self._database.write(update, time.time(), names.key(name))
 
     def touch(self, name: str) -> int:
         """Mark a person as changed, for this store's readers and for a roster. Returns their row."""

@@ -77,7 +77,7 @@ class Removals:
         self.delete(uid)
         for alias in erasure.every_id(self._database, [uid]):  # No restore brings them back under one of those.
             self._database.write("UPDATE removed SET by_restore = 0 WHERE uid = ?", alias)
-        backups = [path for path in copies.noted(self._database) if _holds(path, uid, name)]
+        backups = [path for path in copies.known(self._database) if _holds(path, uid, name)]
         return Removed(name, Pictures(self._database).folders(uid), backups, kept_scores, [])
 
     def delete(self, uid: str, detail: str | None = None, successor: str | None = None) -> None:

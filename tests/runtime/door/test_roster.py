@@ -12,6 +12,7 @@ import edgeface
 from edgeface_runtime.door.roster import channel
 from edgeface_runtime.door.roster.keys import Keys
 from edgeface_runtime.door.roster.messages import Codec, Digest, Head
+from edgeface_runtime.store.audit import Selection
 from edgeface_runtime.store.entries import Member
 from edgeface_runtime.store.store import Store
 from tests.benchmarks.common import add_strangers
@@ -126,7 +127,7 @@ def test_neither_the_broker_nor_a_stolen_follower_adds_anyone(site, front, tmp_p
         assert "a replay" in site.problems("front")
     assert set(people(site, "front")) == {"ada", "bob"}
     with Store(site.store("back")) as back:
-        assert [entry.event for entry in back.audit.entries("Wolfgang")] == ["added", "removed"]
+        assert [entry.event for entry in back.audit.entries(Selection("Wolfgang"))] == ["added", "removed"]
 
 
 def test_erasure_reaches_the_broker_and_each_doors_log(site, front):

@@ -10,6 +10,8 @@ from edgeface_runtime.common.validation import Checked, require
 from edgeface_runtime.door.inputs.listener import Listener, Request
 from edgeface_runtime.door.journal import Journal
 
+#: A claim that had to wait more seconds is refused: whoever made it may have left.
+STALE_SECONDS = 3.0
 #: Room for the unknown badges of a flood that come during one frame, beside a real claim.
 _MOST_WAITING = 256
 

@@ -15,6 +15,7 @@ from edgeface_runtime.liveness.prompts import AT_A_DOOR
 
 #: A mistyped pulse must not hold a door open for an hour.
 _LONGEST_PULSE = 60
+_BY_HAND = (events.Exit, events.OpenNow)
 
 
 def _check_pulse(seconds: float) -> None:
@@ -101,16 +102,16 @@ class Relay(Output):
     def __init__(self, config: RelayConfig) -> None:
         self._pulser = _Pulser(open_pin(config.pin, config.active_high, "relay.pin"), config.seconds)
         self._seconds = config.seconds
-        #: No fault of the camera or the store cuts short the pulse of somebody who is leaving.
-        self._exit_ends = -math.inf
+        #: No fault of the camera or the store cuts short a pulse that depended on neither.
+        self._by_hand_ends = -math.inf
 
     def wants(self, event: Event) -> bool:
-        return isinstance(event, (events.Accepted, events.Exit, events.Failed, events.CameraLost, events.Stopped))
+        return isinstance(event, (events.Accepted, *_BY_HAND, events.Failed, events.CameraLost, events.Stopped))
 
     def handle(self, event: Event) -> None:
-        if isinstance(event, events.Exit):
-            self._exit_ends = time.monotonic() + self._seconds
-        if isinstance(event, (events.Accepted, events.Exit)):
+        if isinstance(event, _BY_HAND):
+            self._by_hand_ends = time.monotonic() + self._seconds
+        if isinstance(event, (events.Accepted, *_BY_HAND)):
             self._pulser.pulse()
         elif isinstance(event, events.Stopped):
             self._pulser.end()
@@ -118,7 +119,7 @@ class Relay(Output):
             self.secure()
 
     def secure(self) -> None:
-        if time.monotonic() >= self._exit_ends:
+        if time.monotonic() >= self._by_hand_ends:
             self._pulser.end()
 
     def close(self) -> None:

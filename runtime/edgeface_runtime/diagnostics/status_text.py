@@ -20,6 +20,8 @@ def status_rows(facts: dict[str, Any]) -> Rows:
     if facts["contact"]:
         yield "contact", facts["contact"].removeprefix("door_").replace("_", " ")
     yield from _roster_rows(facts["roster"])
+    if web := facts["web"]:
+        yield "page", web["problem"] or f"listens on {web['address']}"
     clock = facts["clock"]
     yield "clock", clock["time"] + ("" if clock["is_set"] else ", not set: people with dates or hours are refused")
     if event := facts["last_event"]:

@@ -1,0 +1,51 @@
+"""The page's "open now". It has a thread of its own, so no attempt or lost camera holds it up."""
+
+from __future__ import annotations
+
+import time
+
+from edgeface_runtime.common.errors import EdgefaceError
+from edgeface_runtime.common.sockets import socket_beside
+from edgeface_runtime.common.validation import Checked
+from edgeface_runtime.door.events import OpenNow
+from edgeface_runtime.door.inputs.claims import STALE_SECONDS
+from edgeface_runtime.door.inputs.listener import Listener, Request
+from edgeface_runtime.door.outputs.mailbox import Outputs
+from edgeface_runtime.store.audit import Record
+from edgeface_runtime.store.store import Store
+
+SOCKET = "open"
+
+
+class Order(Checked, frozen=True):
+    #: Who asks, and from which address, for the audit trail.
+    actor: str
+    address: str
+
+
+class Opener:
+    def __init__(self, door: str, store: Store, outputs: Outputs) -> None:
+        self._door, self._store, self._outputs = door, store, outputs
+        self._listener = Listener(socket_beside(store.path, SOCKET), 0o600, None, Order, self._open)
+
+    def _open(self, request: Request[Order]) -> bool:
+        try:
+            self._record(request)
+        except EdgefaceError as error:
+            request.answer({"error": f"the door stays shut: {error}"})
+        else:
+            self._outputs.publish(OpenNow())
+            request.answer({"opened": True})
+        return True
+
+    def _record(self, request: Request[Order]) -> None:
+        """As with a face, the door opens only once that is on record."""
+        actor, address = request.body.actor, request.body.address
+        self._store.require_file()
+        with self._store.transaction():
+            if time.monotonic() - request.received > STALE_SECONDS:
+                raise EdgefaceError("the store was busy; try again")
+            self._store.audit.record(Record(OpenNow.kind, door=self._door, source=actor, detail=f"from {address}"))
+
+    def close(self) -> None:
+        self._listener.close()
