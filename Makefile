@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 export ORT_DISABLE_TELEMETRY := 1
+# Python compiles only what is used, and only once, though the tests start hundreds of processes.
+unexport PYTHONDONTWRITEBYTECODE
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --no-compile --editable
 
 .PHONY: install demo test test-slow lint bench
 
@@ -8,11 +11,11 @@ install: .venv/.installed
 
 .venv/.usable: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[train,door,web,heic]"
+	$(PIP_INSTALL) ".[train,door,web,heic]"
 	touch $@
 
 .venv/.installed: .venv/.usable
-	$(BIN)/python -m pip install --quiet --editable ".[train,distill,door,web,heic,dev]"
+	$(PIP_INSTALL) ".[train,distill,door,web,heic,dev]"
 	touch $@
 
 demo: .venv/.usable
@@ -24,7 +27,7 @@ test: install
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 3 --dist worksteal -m "not slow"
 
 test-slow: install
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 3 -m slow
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 3 --dist loadgroup -m slow
 
 lint: install
 	$(BIN)/ruff check .
@@ -33,5 +36,5 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
-	$(BIN)/python -m pip install --quiet --editable ".[bench]"
+	$(PIP_INSTALL) ".[bench]"
 	$(BIN)/python -m tests.benchmarks.speed

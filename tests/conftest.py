@@ -17,6 +17,7 @@ from edgeface.cli import run
 from edgeface_export.datasets.samples import sample_faces
 from edgeface_runtime.media.images import read_image
 from tests.needs import need
+from tests.pages import door_with_page
 from tests.scenes import standing
 from tests.servers import MjpegServer
 from tests.shared import DATA, SFACE, data_set
@@ -207,6 +208,13 @@ def config(tmp_path, model, door):
         return tmp_path / "door.toml"
 
     return write
+
+
+@pytest.fixture
+def web(tmp_path, model, door, camera):
+    """A running door with its page. ada is enrolled, and stands at the camera."""
+    with door_with_page(tmp_path, model, camera.url) as running:
+        yield running
 
 
 @pytest.fixture

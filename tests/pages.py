@@ -8,9 +8,14 @@ import requests
 
 from edgeface_runtime.door.web.credentials import Credentials
 from tests.running import RELAY, RunningDoor
-from tests.servers import free_port
+from tests.servers import free_port, wait_for
 
 PASSWORD = "correct horse battery"
+SHORT_PULSE = RELAY.format(0.3)
+
+
+def photos(paths):
+    return [("photos", (path.name, path.read_bytes())) for path in paths]
 
 
 class Client(requests.Session):
@@ -55,13 +60,16 @@ class DoorWithPage(RunningDoor):
         assert client.log_in().status_code == 303
         return client
 
+    def wait_for_pulses(self, count):
+        wait_for(lambda: self.levels() == [1, *[0, 1] * count])
+
     def page_processes(self):
         lists = Path(f"/proc/{self.process.pid}/task").glob("*/children")
         return [int(child) for children in lists for child in children.read_text().split()]
 
 
 @contextmanager
-def door_with_page(folder, model, camera, top="liveness = false", web="", host="127.0.0.1", relay=RELAY.format(0.3)):
+def door_with_page(folder, model, camera, top="liveness = false", web="", host="127.0.0.1", relay=SHORT_PULSE):
     port, config = free_port(), folder / "door.toml"
     start = f'id = "front"\nmodel = "{model}"\nstore = "people.db"\ncamera = "{camera}"\n{top}\n'
     config.write_text(f'{start}{relay}[web]\nlisten = "{host}:{port}"\n{web}\n')

@@ -1,5 +1,6 @@
 """Real servers on loopback, and a look at a running process."""
 
+import hashlib
 import os
 import socket
 import ssl
@@ -26,6 +27,36 @@ def own_hub(port, cache):
     """Changes to the environment that point the hub's client at a loopback port, and drop the machine's settings."""
     dropped = dict.fromkeys(name for name in os.environ if name.startswith("HF_"))
     return dropped | {"HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HOME": str(cache)}
+
+
+@contextmanager
+def model_hub(content):
+    """A hub that gives `content[0]` for any file. Yields its port."""
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(200)
+            digest = hashlib.sha256(content[0]).hexdigest()
+            for header in (
+                ("X-Repo-Commit", digest[:40]),
+                ("ETag", f'"{digest}"'),
+                ("Content-Length", len(content[0])),
+            ):
+                self.send_header(*header)
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            with suppress(OSError):
+                self.wfile.write(content[0])
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, args=[0.05], daemon=True).start()
+        yield hub.server_port
+        hub.shutdown()
 
 
 def wait_for(condition, seconds=30):

@@ -1,6 +1,4 @@
 import hashlib
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import onnx
@@ -13,7 +11,7 @@ from edgeface_export.graph.embedder import plain_graph
 from edgeface_runtime.common.arrays import unit
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.model.session import open_session
-from tests.servers import free_port, own_hub
+from tests.servers import free_port, model_hub, own_hub
 from tests.shared import SFACE, data_set
 
 PICTURE = np.random.default_rng(0).integers(256, size=(112, 112, 3), dtype=np.uint8)
@@ -94,32 +92,14 @@ def test_an_unreachable_hub_says_how_to_pass_the_file(process, tmp_path):
 def test_a_download_is_checked_by_its_hash_and_cached(process, tmp_path, data):
     content = [b"not SFace"]
 
-    class Hub(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            self.send_response(200)
-            digest = hashlib.sha256(content[0]).hexdigest()
-            for header in (
-                ("X-Repo-Commit", digest[:40]),
-                ("ETag", f'"{digest}"'),
-                ("Content-Length", len(content[0])),
-            ):
-                self.send_header(*header)
-            self.end_headers()
-
-        def do_GET(self):
-            self.do_HEAD()
-            self.wfile.write(content[0])
-
     def export(cache):
-        env = own_hub(hub.server_port, tmp_path / cache)
+        env = own_hub(port, tmp_path / cache)
         return process("export", "-o", tmp_path / "out.onnx", "--neural", "sface", env=env)
 
-    with HTTPServer(("127.0.0.1", 0), Hub) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
+    with model_hub(content) as port:
         assert export("first").failed_with("SHA-256")
         content[0] = SFACE.read_bytes()
         assert hashlib.sha256(content[0]).hexdigest() == SFACE_SHA256 and export("second").code == 0
-        hub.shutdown()
     assert export("second").code == 0
 
 

@@ -31,7 +31,7 @@ from edgeface_runtime.media.images import read_image
 from edgeface_runtime.model.model import Model
 from tests.shared import SFACE
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("distill")]
 TINY = ("--steps", "96", "--batch", "16")
 
 

@@ -1,0 +1,48 @@
+"""The backup before an upgrade. It runs no edgeface, so it changes no format and works if the old one is broken."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+from installer.board import DOOR_UNIT, MODEL, READER_UNIT, Board, InstallError
+
+
+def back_up(board: Board) -> None:
+    stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    files = (board.config, board.path(MODEL), board.units / DOOR_UNIT, board.units / READER_UNIT)
+    if present := [file for file in files if file.exists()]:
+        board.backups.mkdir(0o700, parents=True, exist_ok=True)
+        (board.backups / stamp).mkdir()
+        for file in present:
+            shutil.copy(file, board.backups / stamp)
+        print(f"Backed up the settings and the model in {board.backups / stamp}.")
+    for store in filter(_is_store, sorted(board.state.glob("*"))):
+        # By this name it is one of the store's side copies, which an erasure reaches.
+        copy = store.with_name(f"{store.name}.before-upgrade-{stamp}")
+        _copy(store, copy)
+        print(f"Backed up the people in {copy}.")
+
+
+def _is_store(path: Path) -> bool:
+    if ".before-" in path.name or not path.is_file():
+        return False
+    with open(path, "rb") as file:
+        return file.read(15) == b"SQLite format 3"
+
+
+def _copy(store: Path, copy: Path) -> None:
+    """It is safe beside a running door."""
+    owner = store.stat()
+    copy.touch(0o600)
+    os.chown(copy, owner.st_uid, owner.st_gid)
+    try:
+        with closing(sqlite3.connect(store, timeout=30)) as reader, closing(sqlite3.connect(copy)) as writer:
+            reader.backup(writer)
+    except sqlite3.Error as error:
+        copy.unlink()
+        raise InstallError(f"cannot back up {store} ({error}), so nothing was upgraded") from None

@@ -1,0 +1,130 @@
+"""The installer's three jobs: set a door up or upgrade it, install an example as it is, and uninstall."""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from installer import door_toml, model, service, software
+from installer.backup import back_up
+from installer.board import MODEL, STORE, Board, InstallError, put
+from installer.door_toml import Settings
+from installer.interview import Interview, Password
+from installer.options import parse
+
+
+def main() -> None:
+    options, board = parse(), Board()
+    os.umask(0o022)  # The door's user must be able to read the software.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    try:
+        board.require_fit()
+        if options.uninstall:
+            _uninstall(board, options)
+        elif options.given_model and len(sys.argv) == 3:
+            _install_example(board, options.example, options.model)
+        else:
+            _set_up(board, options)
+    except (InstallError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except (KeyboardInterrupt, EOFError):
+        sys.exit("\nerror: interrupted; run this again to go on")
+
+
+def _uninstall(board: Board, options: Namespace) -> None:
+    interview = Interview(board, options)
+    question = "Delete everyone who is enrolled, the log and the backups on this board?"
+    if options.purge and interview.has_user and not interview.agrees(question, default=False):
+        raise InstallError("nothing was changed")
+    software.uninstall(board, options.purge)
+
+
+def _install_example(board: Board, example: Path, given_model: Path) -> None:
+    back_up(board)
+    software.install(board, example)
+    put(board.path(MODEL), given_model.read_bytes(), 0o644)
+    door_toml.write(board, (board.config if board.config.exists() else example / "door.toml").read_bytes())
+    service.reload(board)
+    if not board.is_staged and (example / "badge_reader.py").exists() and not software.has_evdev():
+        print("A badge reader needs one more package: sudo apt install python3-evdev", file=sys.stderr)
+    print("Installed. Check /etc/edgeface/door.toml, then run: sudo systemctl enable --now edgeface")
+
+
+def _set_up(board: Board, options: Namespace) -> None:
+    """A new door's questions all come first, so that the user can leave for the rest."""
+    interview, is_new = Interview(board, options), not board.config.exists()
+    reader = interview.badge_reader(may_ask=is_new)
+    content = _new_file(interview, options, bool(reader)).encode() if is_new else board.config.read_bytes()
+    password = (
+        interview.password() if options.password_file or (is_new and _lacks_password(board.path(STORE))) else None
+    )
+
+    back_up(board)
+    if not board.is_staged:
+        software.install_from_apt(bool(reader))
+    software.install(board, options.example or board.example)
+    if reader:
+        software.install_reader(board, reader)
+
+    if not is_new:
+        content += _additions(interview, door_toml.read(board, content)).encode()
+    settings = door_toml.read(board, content)
+    store = door_toml.file_of(board, settings, "store")
+    _provide_model_and_people(board, options, door_toml.file_of(board, settings, "model"), store)
+    door_toml.write(board, content)
+    if settings["web"] and not password and _lacks_password(store):
+        password = interview.password()
+    if password:
+        _set_password(board, store, password)
+
+    service.start(board, store, has_new_reader=bool(reader))
+    service.print_advice(board, settings)
+    service.print_address(board, settings)
+    if not is_new and (overruled := door_toml.overruled(options, settings)):
+        raise InstallError(f"{board.config} was kept, so {', '.join(overruled)} changed nothing; edit that file")
+
+
+def _new_file(interview: Interview, options: Namespace, has_reader: bool) -> str:
+    mode = options.mode or ("claims" if has_reader else "hands-free")
+    text = door_toml.start(interview.door_id(), interview.camera(), mode)
+    if relay := interview.relay():
+        text += door_toml.relay(relay)
+    if interview.leds(bool(relay), may_ask=True):
+        text += door_toml.LEDS
+    return text + door_toml.web(interview.listen())
+
+
+def _additions(interview: Interview, settings: Settings) -> str:
+    """The sections that an installed door lacks, and now gets."""
+    text = ""
+    if relay := None if settings["relay"] else interview.relay():
+        text += door_toml.relay(relay)
+    if not settings["signals"] and interview.leds(bool(relay or settings["relay"]), may_ask=bool(relay)):
+        text += door_toml.LEDS
+    if not settings["web"] and interview.wants_page():
+        text += door_toml.web(interview.listen())
+    return text
+
+
+def _provide_model_and_people(board: Board, options: Namespace, target: Path, store: Path) -> None:
+    if options.restore and board.edgeface("list", "--store", store)["people"]:
+        raise InstallError("this door has people already; `sudo door store restore BACKUP --force` replaces them")
+    model.provide(board, options, target, options.restore or store)
+    if options.restore:
+        restored = board.edgeface("store", "restore", options.restore, "--store", store)
+        print(f"Restored {restored['people']} people.", *restored["notes"])
+
+
+def _lacks_password(store: Path) -> bool:
+    """One that was revoked on purpose has left its file."""
+    return not Path(f"{store}.web").exists()
+
+
+def _set_password(board: Board, store: Path, password: Password) -> None:
+    board.edgeface("web", "password", "--store", store, given=password.text)
+    if password.is_made_up:
+        print(
+            f"\nThe page's password is {password.text}\nIt is shown only now; `sudo door web password` sets another.\n"
+        )
