@@ -64,5 +64,6 @@ def test_the_example_expert_needs_only_its_recipe(tmp_path, faces, store, ada, b
 def test_every_link_leads_somewhere():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("firmware_examples/**/*.md")]:
         for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
-            headings = re.findall(r"^#+ (.*)", (page.parent / file if file else page).read_text(encoding="utf-8"), re.M)
-            assert not anchor or anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+            text = (page.parent / file if file else page).read_text(encoding="utf-8", errors="replace")
+            headings = re.findall(r"^#+ (.*)", text, re.M)
+            assert not anchor or anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import os
+import sqlite3
 import time
 from contextlib import closing
 from pathlib import Path
@@ -11,13 +13,33 @@ from edgeface_runtime.common.files import PathLike, give_to_folder_owner, replac
 from edgeface_runtime.store.database import Database
 
 _OCCASIONS = ("restore", "roster", "upgrade")
+_PAGES_A_STEP, _MOST_STARTS = 256, 3
+
+
+class _KeepsChangingError(Exception):
+    pass
+
+
+def _copy_pages(reader: sqlite3.Connection, writer: sqlite3.Connection) -> None:
+    """A door can write between two steps. That starts the copy again, so a busy store is at last copied in one."""
+    steps = itertools.count()
+
+    def give_up_in_time(status: int, remaining: int, total: int) -> None:
+        if remaining and next(steps) * _PAGES_A_STEP > _MOST_STARTS * total:
+            raise _KeepsChangingError
+
+    writer.execute("PRAGMA synchronous = OFF")  # The caller syncs the file, once the store is free again.
+    try:
+        reader.backup(writer, pages=_PAGES_A_STEP, progress=give_up_in_time)
+    except _KeepsChangingError:
+        reader.backup(writer)
 
 
 def copy(database: Database, empty_file: Path) -> None:
     with closing(Database(empty_file)) as other, other.using():
         reader, writer = database.connection(), other.connection()
         assert reader and writer
-        reader.backup(writer)
+        _copy_pages(reader, writer)
         writer.execute("DELETE FROM replica")  # A second, sealed form of each person, which an erasure would miss.
         writer.execute("UPDATE state SET untouched = 1")
 

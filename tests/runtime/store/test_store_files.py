@@ -1,10 +1,15 @@
 """Replacing, backing up and restoring a store lets nobody in and loses nothing."""
 
 import shutil
+import sqlite3
+from functools import partial
 
 import pytest
 
 import edgeface
+from edgeface_runtime.store import copies
+from edgeface_runtime.store.audit import Record
+from edgeface_runtime.store.store import Store
 from tests.running import RunningDoor
 from tests.scenes import standing
 from tests.shared import write_clip
@@ -137,3 +142,20 @@ def test_a_restore_undoes_no_lockout_removal_or_undo(cli, door, stranger, orl, b
     fresh = ("--store", tmp_path / "fresh.db")
     cli("store", "restore", tmp_path / "backup.db", *fresh)
     assert cli("info", "--json", *fresh).json["store"]["calibrated"]
+
+
+def test_a_backup_ends_whole_though_the_store_changes_between_all_its_steps(door, store, tmp_path, monkeypatch):
+    class Interrupted(sqlite3.Connection):
+        def backup(self, target, pages=-1, progress=None):
+            def write_meanwhile(*step):
+                door.store.audit.record(Record("exit"))
+                progress(*step)
+
+            super().backup(target, pages=pages, progress=progress and write_meanwhile)
+
+    monkeypatch.setattr(copies, "_PAGES_A_STEP", 8)
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Interrupted))
+    with Store(store) as other:
+        other.backup(tmp_path / "copy.db")
+    with Store(tmp_path / "copy.db") as copy:
+        assert copy.is_sound() and len(door.log()) > 3 and copy.audit.entries() == door.log()
