@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import sqlite3
 import time
 from contextlib import closing
 from pathlib import Path
 
-from installer.board import DOOR_UNIT, MODEL, READER_UNIT, Board, InstallError
+from installer.board import DOOR_UNIT, MODEL, READER_UNIT, STORE, Board, InstallError
 
 
 def back_up(board: Board) -> None:
@@ -21,18 +22,18 @@ def back_up(board: Board) -> None:
         for file in present:
             shutil.copy(file, board.backups / stamp)
         print(f"Backed up the settings and the model in {board.backups / stamp}.")
-    for store in filter(_is_store, sorted(board.state.glob("*"))):
+    for store in _stores(board):
         # By this name it is one of the store's side copies, which an erasure reaches.
         copy = store.with_name(f"{store.name}.before-upgrade-{stamp}")
         _copy(store, copy)
         print(f"Backed up the people in {copy}.")
 
 
-def _is_store(path: Path) -> bool:
-    if ".before-" in path.name or not path.is_file():
-        return False
-    with open(path, "rb") as file:
-        return file.read(15) == b"SQLite format 3"
+def _stores(board: Board) -> list[Path]:
+    """The units let a door write only in this folder. The admin's own backups may lie there too."""
+    settings = board.config.read_text(errors="replace") if board.config.exists() else ""
+    names = {Path(STORE).name, *(Path(path).name for path in re.findall(r"""(?m)^store *= *["'](.*?)["']""", settings))}
+    return [board.state / name for name in sorted(names) if (board.state / name).is_file()]
 
 
 def _copy(store: Path, copy: Path) -> None:
@@ -43,6 +44,8 @@ def _copy(store: Path, copy: Path) -> None:
     try:
         with closing(sqlite3.connect(store, timeout=30)) as reader, closing(sqlite3.connect(copy)) as writer:
             reader.backup(writer)
-    except sqlite3.Error as error:
+    except sqlite3.OperationalError as error:
         copy.unlink()
         raise InstallError(f"cannot back up {store} ({error}), so nothing was upgraded") from None
+    except sqlite3.DatabaseError:  # It is damaged, so it is kept as it is.
+        shutil.copyfile(store, copy)

@@ -46,6 +46,7 @@ def put(path: Path, content: bytes, mode: int) -> None:
         file.flush()
         os.fsync(file.fileno())
     partial.replace(path)
+    os.sync()
 
 
 class Board:
@@ -56,6 +57,8 @@ class Board:
         self._root = Path(os.environ.get("DESTDIR") or "/").absolute()
         self.software, self.wrapper = self.path("/opt/edgeface"), self.path("/usr/local/bin/door")
         self.config, self.units = self.path("/etc/edgeface/door.toml"), self.path("/etc/systemd/system")
+        #: It holds the badge reader's path, which must outlast the units.
+        self.reader_note = self.config.with_name("badge-reader")
         self.state, self.backups = self.path(STORE).parent, self.path("/var/backups/edgeface")
 
     def path(self, on_the_board: str) -> Path:

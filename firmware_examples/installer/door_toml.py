@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import shutil
 import tempfile
 from argparse import Namespace
@@ -50,6 +51,11 @@ path = "/run/edgeface/claims"
 
 def relay(wiring: Relay) -> str:
     return f"\n[relay]\npin = {_value(wiring.pin)}\nactive_high = {_value(wiring.is_locked_low)}\nseconds = 3\n"
+
+
+def with_level(content: bytes, is_locked_low: bool) -> bytes:
+    line = f"\nactive_high = {_value(is_locked_low)}".encode()
+    return re.sub(rb"(?m)^[ \t]*\[relay\][^\r\n]*", lambda heading: heading[0] + line, content)
 
 
 def web(listen: str) -> str:

@@ -73,8 +73,10 @@ class Interview:
         wanted = "its number, or a stream's address" if found else "a stream's address, such as rtsp://..."
         return self._choose(f"Which camera looks at the door? Give {wanted}:", found, "", r"\D.+")
 
-    def badge_reader(self, may_ask: bool) -> str | None:
+    def badge_reader(self, known: str | None, may_ask: bool) -> str | None:
         reader = self._options.badge_reader
+        if known and reader in (None, NONE):
+            return known
         if reader is None and may_ask and (found := hardware.keyboards(self._board)):
             reader = self._choose("Is one of these a badge reader? Give its number:", found, NONE, f"{NONE}|{_READER}")
         if reader is None or reader.lower() == NONE:
@@ -84,7 +86,6 @@ class Interview:
         return str(reader)
 
     def relay(self) -> Relay | None:
-        """The locked level has no default: a wrong guess would hold the door open."""
         options = self._options
         question = "Which GPIO pin is the relay on? The wiring guide uses 17."
         pin = options.relay_pin or self._ask(question, NONE, rf"{NONE}|[0-9]+|[A-Z][\w.]*[0-9]")
@@ -92,11 +93,16 @@ class Interview:
             if options.locked_level:
                 raise InstallError("--locked-level needs --relay-pin")
             return None
-        question = "At which level of that pin is the door LOCKED, low or high? With the guide's wiring it is low."
-        level = options.locked_level or self._ask(question, pattern="low|high")
+        return Relay(int(pin) if pin.isdecimal() else pin, self.is_locked_low())
+
+    def is_locked_low(self) -> bool:
+        question = (
+            "At which level of the relay's pin is the door LOCKED, low or high? With the guide's wiring it is low."
+        )
+        level = self._options.locked_level or self._ask(question, pattern="low|high")
         if not level:
-            raise InstallError("--relay-pin needs --locked-level low or high; a wrong guess would hold the door open")
-        return Relay(int(pin) if pin.isdecimal() else pin, level.lower() == "low")
+            raise InstallError("a relay needs --locked-level low or high; a wrong guess would hold the door open")
+        return level.lower() == "low"
 
     def leds(self, has_relay: bool, may_ask: bool) -> bool:
         """No pin is driven until the user has said where the lock is."""

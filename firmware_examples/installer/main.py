@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 
 from installer import door_toml, model, service, software
@@ -19,6 +21,9 @@ def main() -> None:
     options, board = parse(), Board()
     os.umask(0o022)  # The door's user must be able to read the software.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    for number in (signal.SIGHUP, signal.SIGTERM):  # Temporary files are cleared away when SSH drops, too.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     try:
         board.require_fit()
         if options.uninstall:
@@ -55,7 +60,7 @@ def _install_example(board: Board, example: Path, given_model: Path) -> None:
 def _set_up(board: Board, options: Namespace) -> None:
     """A new door's questions all come first, so that the user can leave for the rest."""
     interview, is_new = Interview(board, options), not board.config.exists()
-    reader = interview.badge_reader(may_ask=is_new)
+    reader = interview.badge_reader(software.known_reader(board), may_ask=is_new)
     content = _new_file(interview, options, bool(reader)).encode() if is_new else board.config.read_bytes()
     password = (
         interview.password() if options.password_file or (is_new and _lacks_password(board.path(STORE))) else None
@@ -69,6 +74,7 @@ def _set_up(board: Board, options: Namespace) -> None:
         software.install_reader(board, reader)
 
     if not is_new:
+        content = _with_locked_level(board, interview, content)
         content += _additions(interview, door_toml.read(board, content)).encode()
     settings = door_toml.read(board, content)
     store = door_toml.file_of(board, settings, "store")
@@ -79,7 +85,7 @@ def _set_up(board: Board, options: Namespace) -> None:
     if password:
         _set_password(board, store, password)
 
-    service.start(board, store, has_new_reader=bool(reader))
+    service.start(board, store, has_reader=bool(reader))
     service.print_advice(board, settings)
     service.print_address(board, settings)
     if not is_new and (overruled := door_toml.overruled(options, settings)):
@@ -96,6 +102,17 @@ def _new_file(interview: Interview, options: Namespace, has_reader: bool) -> str
     return text + door_toml.web(interview.listen())
 
 
+def _with_locked_level(board: Board, interview: Interview, content: bytes) -> bytes:
+    """The Pi example's file leaves that out."""
+    try:
+        door_toml.read(board, content)
+    except InstallError as error:
+        if "relay.active_high is required" not in str(error):
+            raise
+        return door_toml.with_level(content, interview.is_locked_low())
+    return content
+
+
 def _additions(interview: Interview, settings: Settings) -> str:
     """The sections that an installed door lacks, and now gets."""
     text = ""
@@ -109,12 +126,19 @@ def _additions(interview: Interview, settings: Settings) -> str:
 
 
 def _provide_model_and_people(board: Board, options: Namespace, target: Path, store: Path) -> None:
-    if options.restore and board.edgeface("list", "--store", store)["people"]:
+    if options.restore and not _is_empty(board, store):
         raise InstallError("this door has people already; `sudo door store restore BACKUP --force` replaces them")
     model.provide(board, options, target, options.restore or store)
     if options.restore:
         restored = board.edgeface("store", "restore", options.restore, "--store", store)
         print(f"Restored {restored['people']} people.", *restored["notes"])
+
+
+def _is_empty(board: Board, store: Path) -> bool:
+    """A damaged one may hold people."""
+    with suppress(InstallError):
+        return not board.edgeface("list", "--store", store)["people"]
+    return False
 
 
 def _lacks_password(store: Path) -> bool:

@@ -24,20 +24,18 @@ def reload(board: Board) -> None:
         run("systemctl", "try-restart", *(unit for unit in (DOOR_UNIT, READER_UNIT) if (board.units / unit).exists()))
 
 
-def start(board: Board, store: Path, has_new_reader: bool) -> None:
+def start(board: Board, store: Path, has_reader: bool) -> None:
     if not board.runs_systemd:
         command = f"/opt/edgeface/bin/edgeface serve --config /etc/edgeface/door.toml, as the user {USER}"
         print(f"systemd does not run here, so nothing was started. The service is: {command}")
         return
-    units = [DOOR_UNIT, READER_UNIT] if has_new_reader else [DOOR_UNIT]
+    units = [DOOR_UNIT, READER_UNIT] if has_reader else [DOOR_UNIT]
     try:
         run("systemctl", "daemon-reload")
         run("systemctl", "--quiet", "enable", *units)
         run("systemctl", "restart", *units)
     except InstallError:
         raise InstallError("the door did not start; `sudo journalctl -u edgeface -n 20` says why") from None
-    if (board.units / READER_UNIT).exists() and not has_new_reader:
-        run("systemctl", "try-restart", READER_UNIT)
     _report(board, store)
 
 

@@ -28,6 +28,7 @@ from installer.board import (
 
 #: With no cache, nothing that is downloaded stays on the card.
 PIP_INSTALL = ("-m", "pip", "install", "--quiet", "--no-cache-dir", "--disable-pip-version-check", "--prefer-binary")
+_READER_LINE = r"(?m)^Environment=READER=(.*)"
 _WRAPPER = f"""#!/bin/sh
 # edgeface with the door's model and store:  sudo door enroll ada
 # It runs as root, to reach both the admin's files and the door's. New files go to whichever of the two they are for.
@@ -58,8 +59,7 @@ def install(board: Board, example: Path) -> None:
     if not board.is_staged:
         _add_users()
         print("Installing edgeface and its libraries.")
-        run(sys.executable, "-m", "venv", board.software)
-        run(board.python, *PIP_INSTALL, f"{CHECKOUT}[door,web,heic]")
+        _install_packages(board)
     _check_onnxruntime(board)
 
     board.state.mkdir(parents=True, exist_ok=True)
@@ -73,6 +73,18 @@ def install(board: Board, example: Path) -> None:
     for program in example.glob("*.py"):
         put(board.software / program.name, program.read_bytes(), 0o755)
     put(board.wrapper, _WRAPPER.encode(), 0o755)
+
+
+def _install_packages(board: Board) -> None:
+    settings = board.software / "pyvenv.cfg"
+    earlier = settings.read_bytes() if settings.exists() else None
+    try:
+        run(sys.executable, "-m", "venv", board.software)
+        run(board.python, *PIP_INSTALL, f"{CHECKOUT}[door,web,heic]")
+    except BaseException:
+        if earlier:  # 0.1.0 borrows the system's packages, and this has just ended that.
+            put(settings, earlier, 0o644)
+        raise
 
 
 def _add_users() -> None:
@@ -98,15 +110,31 @@ def _check_onnxruntime(board: Board) -> None:
     raise InstallError(message)
 
 
+def known_reader(board: Board) -> str | None:
+    """The admin may have put its path into the unit by hand."""
+    unit = board.units / READER_UNIT
+    found = unit.exists() and re.search(_READER_LINE, unit.read_text())
+    if found and found[0] not in (PI / READER_UNIT).read_text().splitlines():
+        return found[1]
+    return board.reader_note.read_text().strip() if board.reader_note.exists() else None
+
+
+def _note_reader(board: Board, device: str) -> None:
+    put(board.reader_note, f"{device}\n".encode(), 0o644)
+
+
 def install_reader(board: Board, device: str) -> None:
+    _note_reader(board, device)
     unit = board.units / READER_UNIT
     text = (unit if unit.exists() else PI / READER_UNIT).read_text()
-    put(unit, re.sub(r"(?m)^Environment=READER=.*", f"Environment=READER={device}", text).encode(), 0o644)
+    put(unit, re.sub(_READER_LINE, lambda _: f"Environment=READER={device}", text).encode(), 0o644)
     put(board.software / "badge_reader.py", (PI / "badge_reader.py").read_bytes(), 0o755)
 
 
 def uninstall(board: Board, purge: bool) -> None:
     """The door stops first, while it can still lock."""
+    if reader := known_reader(board):
+        _note_reader(board, reader)
     units = [unit for unit in (READER_UNIT, DOOR_UNIT) if (board.units / unit).exists()]
     if units and board.runs_systemd:
         run("systemctl", "disable", "--now", *units)

@@ -87,7 +87,12 @@ def test_it_asks_until_the_locked_level_is_named(card, model):
     config = load(card.config)
     assert (config.camera, config.mode, config.relay.pin, config.relay.active_high) == ("picamera", "claims", 17, False)
     assert config.signals.pins["turn_left"] == 5 and config.web.listen == "127.0.0.1:8080"
-    assert f"READER={READER}\n" in (card.root / "etc/systemd/system/edgeface-badge.service").read_text()
+    unit = card.root / "etc/systemd/system/edgeface-badge.service"
+    assert f"READER={READER}\n" in unit.read_text()
+
+    unit.write_text(unit.read_text().replace("usb-Reader", "usb-Another"))
+    assert card.install("--uninstall").code == 0 and not unit.exists()
+    assert card.install().code == 0 and "usb-Another" in unit.read_text()
 
 
 @pytest.mark.parametrize(
@@ -110,6 +115,10 @@ def test_two_arguments_ask_nothing_at_a_terminal(card, model):
     example = INSTALL.with_name("raspberry_pi_door")
     assert card.install(example, model, typed=[]).code == 0
     assert card.config.read_text() == (example / "door.toml").read_text()
+    card.store.write_text("damaged" * 100)
+    assert card.install().failed_with("needs --locked-level", code=1)
+    assert card.install("--locked-level", "high").code == 0 and load(card.config).relay.active_high is False
+    assert {copy.read_text() for copy in card.store.parent.glob("*.before-*")} == {"damaged" * 100}
 
 
 def test_an_upgrade_backs_up_keeps_everything_and_adds_only_what_is_asked(card, model, cli):

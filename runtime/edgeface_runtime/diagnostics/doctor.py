@@ -22,6 +22,7 @@ from edgeface_runtime.vision.tracker import View
 
 #: A failure of one of these is a fault of the installation, and not of the view.
 _INSTALLATION = {"model", "store", "camera", "threshold"}
+_LARGE_STORE_BYTES = 10_000_000
 
 
 @dataclass
@@ -46,12 +47,14 @@ def examine(
     provider: str = "cpu",
     camera_name: str | None = None,
     snapshot_path: PathLike | None = None,
+    is_gentle: bool = False,
 ) -> Findings:
+    """A door cannot write while its store is searched for damage, so `is_gentle` spares a large store that."""
     if snapshot_path:
         snapshot.check_path(snapshot_path, source)
     named, found = named_camera(camera_name), Findings()
     model, check = _check_model(model_path, threads, provider)
-    found.checks += [check, _check_store(store_path, model)]
+    found.checks += [check, _check_store(store_path, model, is_gentle)]
     try:
         footage = look(source, setup, store_path)
     except EdgefaceError as error:
@@ -87,19 +90,20 @@ def _check_model(path: PathLike, threads: int, provider: str) -> tuple[Model | N
     return model, Check("model", True, f"{kind}, fingerprint {model.fingerprint}", advice)
 
 
-def _check_store(path: PathLike, model: Model | None) -> Check:
+def _check_store(path: PathLike, model: Model | None, is_gentle: bool) -> Check:
     try:
         with Store(path) as store:
-            return _check_open_store(store, model)
+            return _check_open_store(store, model, is_gentle)
     except EdgefaceError as error:
         return Check("store", False, str(error), "check the path and its owner, or restore a backup")
 
 
-def _check_open_store(store: Store, model: Model | None) -> Check:
+def _check_open_store(store: Store, model: Model | None, is_gentle: bool) -> Check:
     path = store.path
     if not path.exists():
         return Check("store", path.parent.is_dir(), "no store yet", "`edgeface enroll` makes it, if its folder exists")
-    if not store.is_sound():
+    is_spared = is_gentle and path.stat().st_size > _LARGE_STORE_BYTES
+    if not (is_spared or store.is_sound()):
         return Check("store", False, "the file is damaged", "run `edgeface store restore BACKUP --force`")
     everyone = store.people.everyone(model.stages if model else ())
     if stale := ", ".join(person.name for person in everyone if person.is_stale):
@@ -110,7 +114,8 @@ def _check_open_store(store: Store, model: Model | None) -> Check:
         return Check("store", False, "other users can read it", f"run `chmod 600 {path}`")
     if not store.is_writable():
         return Check("store", False, "it is read-only, so live attempts fail", "run as its owner, on a writable disk")
-    return Check("store", True, f"{len(everyone)} people")
+    advice = "it is too large to be searched for damage here; `edgeface doctor` does that" if is_spared else ""
+    return Check("store", True, f"{len(everyone)} people", advice)
 
 
 def _check_threshold(model: Model, store_path: PathLike, camera: str | None) -> Check:

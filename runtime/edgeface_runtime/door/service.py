@@ -116,7 +116,8 @@ def _offer_page(
         liveness=config.liveness,
         timeout=config.timeout,
         mirrored=config.mirrored,
-        can_open=bool(config.relay or config.mqtt or (config.hook and OpenNow.kind in config.hook.events)),
+        has_lock=bool(config.relay or (config.hook and OpenNow.kind in config.hook.events)),
+        has_broker=bool(config.mqtt),
     )
     return cleanup.enter_context(closing(Launcher(brief, journal.output_failed)))
 

@@ -21,6 +21,8 @@ class Order(Checked, frozen=True):
     #: Who asks, and from which address, for the audit trail.
     actor: str
     address: str
+    #: When they asked, on the monotonic clock, which every process shares.
+    asked: float
 
 
 class Opener:
@@ -29,8 +31,14 @@ class Opener:
         self._listener = Listener(socket_beside(store.path, SOCKET), 0o600, None, Order, self._open)
 
     def _open(self, request: Request[Order]) -> bool:
+        """As with a face, the door opens only once that is on record."""
+        order = request.body
         try:
-            self._record(request)
+            self._store.require_file()
+            self._record(order, OpenNow.kind, f"from {order.address}")
+            if time.monotonic() - order.asked > STALE_SECONDS:  # Whoever it was meant for may have left.
+                self._record(order, "output_fault", "open now was dropped, since the store held it up")
+                raise EdgefaceError("the store was busy; try again")
         except EdgefaceError as error:
             request.answer({"error": f"the door stays shut: {error}"})
         else:
@@ -38,14 +46,8 @@ class Opener:
             request.answer({"opened": True})
         return True
 
-    def _record(self, request: Request[Order]) -> None:
-        """As with a face, the door opens only once that is on record."""
-        actor, address = request.body.actor, request.body.address
-        self._store.require_file()
-        with self._store.transaction():
-            if time.monotonic() - request.received > STALE_SECONDS:
-                raise EdgefaceError("the store was busy; try again")
-            self._store.audit.record(Record(OpenNow.kind, door=self._door, source=actor, detail=f"from {address}"))
+    def _record(self, order: Order, event: str, detail: str) -> None:
+        self._store.audit.record(Record(event, door=self._door, source=order.actor, detail=detail))
 
     def close(self) -> None:
         self._listener.close()

@@ -93,6 +93,8 @@ def edit(call: Call) -> Facts:
 
 
 def remove(call: Call) -> Facts:
+    if call.body:
+        raise EdgefaceError("this takes no body; to erase, add ?erase=true")
     return _changed(call, call.desk.remove(_name(call), call.flag("erase")))
 
 

@@ -71,5 +71,15 @@ class Brief(Checked, frozen=True):
     liveness: bool | str
     timeout: float
     mirrored: bool
-    #: Whether any output could act on "open now".
-    can_open: bool
+    #: Whether a relay or a hook acts on "open now", and whether a broker hears of it.
+    has_lock: bool
+    has_broker: bool
+
+    @property
+    def can_open(self) -> bool:
+        return self.has_lock or self.has_broker
+
+    @property
+    def download_folder(self) -> Path:
+        """Where a backup lies while it is being made."""
+        return Path(f"{self.store}.download")

@@ -119,6 +119,8 @@ class Credentials:
     def _record(self, event: str, detail: str) -> None:
         try:
             with Store(self._store) as store:
+                if event != "credentials":  # A visitor must not put an empty store in the place of one that is gone.
+                    store.require_file()
                 store.audit.record(Record(event, detail=detail))
         except StoreError as error:
             log.warning("this is not in the audit trail: %s", error)
@@ -139,7 +141,7 @@ class Credentials:
 
     def _replace_password(self, hashed: str | None, detail: str) -> None:
         with self._changing() as content:
-            content.password, content.logins, content.throttle = hashed, {}, Throttle()
+            content.password, content.logins, content.throttle.failures = hashed, {}, {}
         self._record("credentials", detail)
 
     def log_in(self, password: str, address: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -132,26 +133,30 @@ class Desk:
 
     def backup(self, caller: Caller) -> BinaryIO:
         """An open file with no name, so nothing is left of it once it is sent."""
-        path = Path(f"{self.brief.store}.download")
+        path = self.brief.download_folder / "backup.db"
         with self.writing():
             try:
-                self.store.backup(path, force=True)
+                path.parent.mkdir(0o700, exist_ok=True)
+                self.store.backup(path)
                 self.store.audit.record(Record("backed_up", detail=f"downloaded by {caller.address}"))
                 return path.open("rb")
             finally:
-                path.unlink(missing_ok=True)
+                shutil.rmtree(path.parent, ignore_errors=True)
 
     def examine(self) -> Findings:
         from edgeface_runtime.diagnostics.doctor import examine
         from edgeface_runtime.media.setup import CameraSetup
 
+        brief = self.brief
         with in_turn(self._examining, 15, "the checks are running already"):
-            return examine(self.brief.model, self.brief.store, None, CameraSetup(), camera_name=self.brief.camera_name)
+            return examine(brief.model, brief.store, None, CameraSetup(), camera_name=brief.camera_name, is_gentle=True)
 
     def open_now(self, caller: Caller) -> None:
         if not self.brief.can_open:
             raise EdgefaceError("nothing would open: door.toml has no [relay], no [mqtt] and no hook for open_now")
-        order = opener.Order(caller.actor, caller.address)
+        if not self.brief.has_lock and (problem := (self.status()["broker"] or {}).get("problem")):
+            raise BusyError(f"nothing would open: {problem}")
+        order = opener.Order(caller.actor, caller.address, caller.arrived)
         with self.writing():
             caller.require_waiting()
             answer = _ask(socket_beside(self.brief.store, opener.SOCKET), order)

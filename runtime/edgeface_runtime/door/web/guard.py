@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hmac
+import logging
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
@@ -12,6 +13,7 @@ from edgeface_runtime.common.errors import StoreError
 from edgeface_runtime.door.web.config import WebConfig
 from edgeface_runtime.door.web.credentials import LOGIN_SECONDS, Credentials
 
+log = logging.getLogger("edgeface")
 LOGIN = "/login"
 #: The audit trail's word for whoever has the password.
 PAGE = "page"
@@ -42,6 +44,10 @@ def is_own_form(sent: str, secret: str) -> bool:
     return bool(secret) and hmac.compare_digest(sent.encode(), form_token(secret).encode())
 
 
+def is_open(request: Request) -> bool:
+    return request.scope["path"] in _OPEN
+
+
 def is_for_api(request: Request) -> bool:
     return str(request.scope["path"]).startswith("/api/")
 
@@ -57,7 +63,8 @@ class Guard:
         try:
             request.state.actor = actor = self._actor(request)
         except StoreError as error:
-            answer: ASGIApp = PlainTextResponse(str(error), 503)
+            log.error("%s", error)
+            answer: ASGIApp = PlainTextResponse("The credentials cannot be read; the door's own log says why.", 503)
         else:
             answer = self._app if actor else _refusal(request)
         await answer(scope, receive, send)
@@ -67,7 +74,7 @@ class Guard:
             scheme, _, secret = request.headers.get("authorization", "").partition(" ")
             name = self._credentials.token_name(secret.strip()) if scheme.lower() == "bearer" else None
             return name and f"token {name}"
-        if request.scope["path"] in _OPEN or self._credentials.is_logged_in(self._login.read(request)):
+        if is_open(request) or self._credentials.is_logged_in(self._login.read(request)):
             return PAGE
         return None
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import os
 import select
+import shutil
 import socket
 import ssl
 import subprocess
@@ -68,6 +69,8 @@ class Launcher:
         require_libraries()
         self._brief, self._report = brief, report
         self._problem: str | None = None
+        #: Such a problem stands until the next process starts, though the port is open again.
+        self._has_failed_to_serve = False
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
         self._left_at = -math.inf
@@ -75,6 +78,7 @@ class Launcher:
         self._has_tried = threading.Event()
         self._wake, self._woken = socket.socketpair()
         self._thread = threading.Thread(target=self._run, name="web", daemon=True)
+        self._sweep()
         self._thread.start()
         self._has_tried.wait()  # So that the port is open by the time that the door says it is ready.
 
@@ -100,7 +104,8 @@ class Launcher:
     def _hold_port(self) -> None:
         _check_certificate(self._brief.web)
         with _listen(self._brief.web) as listening:
-            self._problem = None
+            if not self._has_failed_to_serve:
+                self._problem = None
             self._has_tried.set()
             while self._woken not in select.select([listening, self._woken], [], [])[0]:
                 self._serve(listening)
@@ -113,17 +118,25 @@ class Launcher:
             if self._closed.is_set():
                 return
             process = self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, pass_fds=[listening.fileno()], cwd="/"
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, pass_fds=[listening.fileno()], cwd="/"
             )
+        self._problem, self._has_failed_to_serve = None, False
         with process:
-            assert process.stdin
+            assert process.stdin and process.stdout
             _put_behind_the_door(process.pid)
             # The pipe stays open: its end tells the process that the door is gone.
             os.write(process.stdin.fileno(), msgspec.json.encode(self._brief) + b"\n")
+            last_words = process.stdout.read().decode(errors="replace").strip()
             code = process.wait()
-        self._left_at = time.monotonic()
+        self._left_at, self._has_failed_to_serve = time.monotonic(), bool(code)
+        self._sweep()
         if code:
-            raise EdgefaceError(f"its process ended with {f'signal {-code}' if code < 0 else f'exit code {code}'}")
+            end = f"signal {-code}" if code < 0 else f"exit code {code}"
+            raise EdgefaceError(last_words or f"its process ended with {end}")
+
+    def _sweep(self) -> None:
+        """A backup that was cut short holds faces, which no erasure would find there."""
+        shutil.rmtree(self._brief.download_folder, ignore_errors=True)
 
     def close(self) -> None:
         with self._lock:

@@ -80,7 +80,8 @@ def main() -> None:
     try:
         _Server(_configure(brief), float(patience)).run([socket.socket(fileno=int(descriptor))])
     except EdgefaceError as error:
-        sys.exit(f"web: {error}")
+        print(error)  # The door reports it.
+        sys.exit(error.exit_code)
     except KeyboardInterrupt:  # At a terminal it reaches the door too.
         pass
     os._exit(0)  # The port must not wait while the libraries are unloaded.

@@ -1,4 +1,4 @@
-"""Slowing whoever guesses the password, without letting them shut the admin out."""
+"""Slowing whoever guesses the password, without shutting out an address that has logged in before."""
 
 from __future__ import annotations
 

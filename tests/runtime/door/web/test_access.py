@@ -19,11 +19,11 @@ from edgeface_runtime.door.web.config import Brief, WebConfig
 from edgeface_runtime.door.web.credentials import Credentials
 from edgeface_runtime.door.web.throttle import Throttle, TooManyTriesError
 from tests.pages import PASSWORD, Client, door_with_page
-from tests.servers import certificate, wait_for
+from tests.servers import certificate, listening, wait_for
 
 
 def brief(store):
-    return Brief(WebConfig(), "front", "door.onnx", str(store), "claims", None, "claims", True, 10, False, True)
+    return Brief(WebConfig(), "front", "door.onnx", str(store), "claims", None, "claims", True, 10, False, True, False)
 
 
 def every_route(store):
@@ -49,7 +49,9 @@ def test_every_route_is_closed_and_every_form_needs_its_token(web, store):
             others = stranger.form_token("/login")
             for form in ({}, {"csrf": others}, {"csrf": "é"}):
                 assert admin.post(path, form | {"name": "ada", "password": PASSWORD}).status_code == 403, path
-    assert "front" not in stranger.get("/login").text and web.levels() == [1] and not web.errors
+    for path in ("/login", "/static/style.css"):
+        assert not any("front" in stranger.request(method, path).text for method in ("GET", "POST", "PUT"))
+    assert web.levels() == [1] and not web.errors
     assert [person["name"] for person in api.get("/api/people").json()["people"]] == ["ada"]
 
 
@@ -118,6 +120,13 @@ def test_guessers_who_change_address_share_a_limit_that_spares_the_admin(monkeyp
     throttle.require_turn("another")
 
 
+def test_a_login_makes_no_store_in_the_place_of_one_that_is_gone(store):
+    credentials = Credentials(store)
+    credentials.set_password(PASSWORD)
+    store.unlink()
+    assert credentials.log_in(PASSWORD, "here") and not store.exists()
+
+
 def test_a_login_ends_after_twelve_hours_and_a_damaged_file_admits_nobody(store, monkeypatch):
     credentials = Credentials(store)
     credentials.set_password(PASSWORD)
@@ -140,6 +149,13 @@ def test_beyond_loopback_it_speaks_only_tls(tmp_path, model, camera):
         (cookie,) = (one for one in web.admin(verify=trusted).cookies if "login" in one.name)
         assert cookie.secure and cookie.name.startswith("__Host-")
         assert (tmp_path / "people.db.pem").stat().st_mode & 0o777 == 0o600 and not web.errors
+
+
+def test_a_damaged_certificate_of_its_own_is_named(tmp_path, model, camera, cli):
+    (tmp_path / "people.db.pem").write_text("junk")
+    with door_with_page(tmp_path, model, camera.url, host="0.0.0.0") as web:
+        assert listening(web.port)
+        wait_for(lambda: "delete it to get a new one" in cli("status").out)
 
 
 def test_a_given_certificate_is_used_and_a_missing_one_stops_only_the_page(tmp_path, model, door, camera, cli, program):

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
@@ -14,7 +16,7 @@ import requests
 from edgeface_runtime.store.store import Store
 from tests.pages import door_with_page, photos
 from tests.scenes import standing, turning
-from tests.servers import MjpegServer, wait_for
+from tests.servers import MjpegServer, free_port, wait_for
 
 
 def test_it_answers_as_the_commands_do(web, cli):
@@ -54,7 +56,7 @@ def test_changes_and_open_now_are_on_record_with_their_token(web, log, tmp_path)
 
     (tmp_path / "copy.db").write_bytes(api.post("/api/backup").content)
     assert Store.restore(tmp_path / "new.db", tmp_path / "copy.db").appeared == [name, "ada"]
-    assert api.delete(f"{path}?erase=perhaps").status_code == 400
+    assert api.delete(f"{path}?erase=perhaps").status_code == api.delete(path, json={"erase": True}).status_code == 400
     assert api.delete(f"{path}?erase=true").json()["removed"] == name
     assert [entry["event"] for entry in log(source="token 1")] == [
         *("added", "edited", "edited", "edited", "unlocked", "open_now", "backed_up", "removed")
@@ -68,6 +70,25 @@ def test_open_now_stays_shut_if_it_cannot_be_recorded_and_the_page_says_why(web,
     assert api.post("/api/open").status_code == 503
     assert "Cannot decide" in admin.get("/door").text and "restore a backup" in admin.get("/parts/checks").text
     assert "cannot use the store" in web.admin().get("/people").text and web.levels() == [1]
+
+
+@pytest.mark.slow
+def test_open_now_is_dropped_if_a_reader_of_the_store_holds_it_up(web, store, log):
+    api = web.api()
+    assert api.get("/api/status").ok
+    with ThreadPoolExecutor() as pool, closing(sqlite3.connect(store)) as reader:
+        reader.executescript("BEGIN; SELECT * FROM people")
+        order = pool.submit(api.post, "/api/open")
+        wait_for(store.with_name("people.db-journal").exists)
+        time.sleep(3.1)
+    assert order.result().status_code == 503 and web.levels() == [1]
+    assert "dropped" in log(event="output_fault")[0]["detail"]
+
+
+def test_open_now_says_so_if_only_a_lost_broker_could_open(tmp_path, model, camera):
+    broker = f'[mqtt]\nhost = "127.0.0.1"\nport = {free_port()}\ntls = false\n'
+    with door_with_page(tmp_path, model, camera.url, relay=broker) as web:
+        assert "nothing would open" in web.api().post("/api/open").json()["error"]
 
 
 def test_uploads_need_consent_have_limits_and_are_not_kept(web, door, bob, ada, log, tmp_path):

@@ -22,9 +22,11 @@ def test_a_stopped_flooded_or_killed_page_holds_up_no_claim(web, log):
         assert os.getpriority(os.PRIO_PROCESS, page) > os.getpriority(os.PRIO_PROCESS, web.process.pid)
         os.kill(page, signal.SIGSTOP)
         assert web.claim(name="ada")["accepted"]
+        (web.folder / "people.db.download").mkdir()  # As in the middle of a backup.
         os.kill(page, signal.SIGKILL)
     assert web.claim(name="ada")["accepted"]
     assert "signal 9" in wait_for(lambda: log(event="output_fault", reason="web"))[0]["detail"]
+    assert not (web.folder / "people.db.download").exists()
     wait_for(lambda: listening(web.port))
     assert api.get("/api/status").json()["web"] == {"address": web.url, "problem": None}
 

@@ -14,7 +14,7 @@ from starlette.routing import Route
 
 from edgeface_runtime.common.errors import EdgefaceError
 from edgeface_runtime.door.web.calls import Call, Site, route
-from edgeface_runtime.door.web.guard import LOGIN, form_token, is_own_form
+from edgeface_runtime.door.web.guard import form_token, is_open, is_own_form
 from edgeface_runtime.door.web.pages import wording
 
 
@@ -64,7 +64,7 @@ def page(call: Call, template: str, /, **values: Any) -> Response:
 
 
 def error_page(request: Request, message: str, status: int) -> Response:
-    template = "login_error.html" if request.scope["path"] == LOGIN else "error.html"
+    template = "login_error.html" if is_open(request) else "error.html"
     return _html(request, template, status, message=message, status=None)
 
 
