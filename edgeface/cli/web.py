@@ -74,5 +74,5 @@ def token(
         show(as_json, {"revoked": revoke}, f"revoked the token {revoke}")
     else:
         name, secret = credentials.new_token(name)
-        note(f"this token can open the door; to end it, run `edgeface web token --revoke {name}`")
+        note(f"this token can open the door; `web token --revoke {name}` ends it")
         show(as_json, {"token": secret, "name": name}, secret)

@@ -1,4 +1,4 @@
-"""Writing door.toml. A file that is there is only ever added to."""
+"""Writing door.toml. A file that is there is only added to, or given another camera."""
 
 from __future__ import annotations
 
@@ -53,6 +53,11 @@ def relay(wiring: Relay) -> str:
     return f"\n[relay]\npin = {_value(wiring.pin)}\nactive_high = {_value(wiring.is_locked_low)}\nseconds = 3\n"
 
 
+def with_camera(content: bytes, camera: str) -> bytes:
+    line = f"camera = {_value(camera)}".encode()
+    return re.sub(rb"(?m)^camera *=[^\r\n]*", lambda _: line, content)
+
+
 def with_level(content: bytes, is_locked_low: bool) -> bytes:
     line = f"\nactive_high = {_value(is_locked_low)}".encode()
     return re.sub(rb"(?m)^[ \t]*\[relay\][^\r\n]*", lambda heading: heading[0] + line, content)
@@ -70,7 +75,7 @@ def read(board: Board, content: bytes) -> Settings:
         try:
             return board.answer_of("-c", _READ, file.name)
         except InstallError as error:
-            raise InstallError(f"{board.config if board.config.exists() else 'door.toml'}: {error}") from None
+            raise InstallError(f"the door's settings would be wrong: {error}") from None
 
 
 def write(board: Board, content: bytes) -> None:

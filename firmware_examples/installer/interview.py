@@ -18,6 +18,8 @@ from installer.board import PI, Board, InstallError
 NONE = "none"
 _ON_THE_NETWORK, _ON_THE_BOARD = "0.0.0.0:8443", "127.0.0.1:8080"
 _SHORTEST_PASSWORD = 8
+_CAMERA = r"picamera|csi|camera:[0-9]+|/\S+|[a-z]+://.+"
+_CAMERA_HINT = "picamera, csi, camera:0, a path under /dev, or a URL such as rtsp://192.168.1.20/stream"
 _READER = r"/dev/[\w/.:+@#=-]+"
 
 
@@ -36,22 +38,25 @@ class Interview:
         self._board, self._options = board, options
         self.has_user = sys.stdin.isatty() and not options.yes
 
-    def _ask(self, question: str, default: str = "", pattern: str = ".+") -> str:
+    def _ask(self, question: str, default: str, pattern: str, hint: str) -> str:
         while self.has_user:
             answer = input(f"{question} [{default}] " if default else f"{question} ").strip() or default
             if re.fullmatch(pattern, answer, re.IGNORECASE):
                 return answer
+            print(f"Please type {hint}.")
         return default
 
     def agrees(self, question: str, default: bool) -> bool:
-        return self._ask(f"{question} (yes or no)", "yes" if default else "no", "y|yes|n|no").lower().startswith("y")
+        return self._ask(question, "yes" if default else "no", "y|yes|n|no", "yes or no").lower().startswith("y")
 
-    def _choose(self, question: str, found: Sequence[str], default: str, other: str) -> str:
+    def _choose(self, question: str, found: Sequence[str], default: str, other: str, hint: str) -> str:
         """By its number, or typed out if it fits the pattern `other`."""
         choices = {str(number): choice for number, choice in enumerate(found, 1)}
-        for number, choice in choices.items() if self.has_user else ():
-            print(f"  {number}  {choice}")
-        answer = self._ask(question, default, "|".join([*choices, other]))
+        if self.has_user:
+            for number, choice in choices.items():
+                print(f"  {number}  {choice}")
+        hint = f"a number from the list, or {hint}" if found else hint
+        answer = self._ask(question, default, "|".join([*choices, other]), hint)
         return choices.get(answer, answer)
 
     def door_id(self) -> str:
@@ -59,36 +64,47 @@ class Interview:
         host = re.sub(r"[^A-Za-z0-9_-]", "-", socket.gethostname().partition(".")[0])[:40]
         return str(self._options.id or f"{host}-{secrets.token_hex(2)}")
 
+    def given_camera(self) -> str | None:
+        camera: str | None = self._options.camera
+        if camera is not None and not re.fullmatch(_CAMERA, camera):
+            raise InstallError(f"--camera is {_CAMERA_HINT}")
+        return camera
+
     def camera(self) -> str:
-        if self._options.camera:
-            return str(self._options.camera)
+        if camera := self.given_camera():
+            return camera
         found = hardware.cameras(self._board)
         if len(found) == 1:
             print(f"Found the camera {found[0]}.")
             return found[0]
-        situation = f"There are {len(found)} cameras" if found else "No camera is plugged in"
         if not self.has_user:
-            raise InstallError(f"{situation.lower()}; name one with --camera ({', '.join(found) or 'a URL will do'})")
-        print(f"{situation}.")
-        wanted = "its number, or a stream's address" if found else "a stream's address, such as rtsp://..."
-        return self._choose(f"Which camera looks at the door? Give {wanted}:", found, "", r"\D.+")
+            situation = f"there are several cameras ({', '.join(found)})" if found else "no camera is plugged in"
+            raise InstallError(f"{situation}; name one with --camera")
+        if not found:
+            print("No camera is plugged in. Stop with Ctrl-C and plug one in, or give a network camera's URL.")
+        return self._choose("Which camera looks at the door?", found, "", _CAMERA, _CAMERA_HINT)
 
     def badge_reader(self, known: str | None, may_ask: bool) -> str | None:
         reader = self._options.badge_reader
         if known and reader in (None, NONE):
             return known
         if reader is None and may_ask and (found := hardware.keyboards(self._board)):
-            reader = self._choose("Is one of these a badge reader? Give its number:", found, NONE, f"{NONE}|{_READER}")
+            question = "Is one of these a badge reader? Give its number:"
+            reader = self._choose(question, found, NONE, f"{NONE}|{_READER}", NONE)
         if reader is None or reader.lower() == NONE:
             return None
         if not re.fullmatch(_READER, reader):
             raise InstallError("--badge-reader is a path under /dev/input/by-id, or none")
+        if not self._board.path(reader).exists():
+            print(f"{reader} is not plugged in; the door waits for it.")
         return str(reader)
 
     def relay(self) -> Relay | None:
         options = self._options
         question = "Which GPIO pin is the relay on? The wiring guide uses 17."
-        pin = options.relay_pin or self._ask(question, NONE, rf"{NONE}|[0-9]+|[A-Z][\w.]*[0-9]")
+        pin = options.relay_pin or self._ask(
+            question, NONE, rf"{NONE}|[0-9]+|[A-Z][\w.]*[0-9]", "its number alone, or none"
+        )
         if pin.lower() == NONE:
             if options.locked_level:
                 raise InstallError("--locked-level needs --relay-pin")
@@ -99,7 +115,7 @@ class Interview:
         question = (
             "At which level of the relay's pin is the door LOCKED, low or high? With the guide's wiring it is low."
         )
-        level = self._options.locked_level or self._ask(question, pattern="low|high")
+        level = self._options.locked_level or self._ask(question, "", "low|high", "low or high")
         if not level:
             raise InstallError("a relay needs --locked-level low or high; a wrong guess would hold the door open")
         return level.lower() == "low"

@@ -62,6 +62,8 @@ def _set_up(board: Board, options: Namespace) -> None:
     interview, is_new = Interview(board, options), not board.config.exists()
     reader = interview.badge_reader(software.known_reader(board), may_ask=is_new)
     content = _new_file(interview, options, bool(reader)).encode() if is_new else board.config.read_bytes()
+    if camera := interview.given_camera():
+        content = door_toml.with_camera(content, camera)
     password = (
         interview.password() if options.password_file or (is_new and _lacks_password(board.path(STORE))) else None
     )
@@ -86,7 +88,7 @@ def _set_up(board: Board, options: Namespace) -> None:
         _set_password(board, store, password)
 
     service.start(board, store, has_reader=bool(reader))
-    service.print_advice(board, settings)
+    service.print_advice(board, settings, bool(reader))
     service.print_address(board, settings)
     if not is_new and (overruled := door_toml.overruled(options, settings)):
         raise InstallError(f"{board.config} was kept, so {', '.join(overruled)} changed nothing; edit that file")
@@ -131,7 +133,7 @@ def _provide_model_and_people(board: Board, options: Namespace, target: Path, st
     model.provide(board, options, target, options.restore or store)
     if options.restore:
         restored = board.edgeface("store", "restore", options.restore, "--store", store)
-        print(f"Restored {restored['people']} people.", *restored["notes"])
+        print(f"Restored {restored['people']} people.", *(f"Note: {note}." for note in restored["notes"]))
 
 
 def _is_empty(board: Board, store: Path) -> bool:

@@ -65,7 +65,9 @@ def _export_first(board: Board, recipes: list[Recipe], model: Path, people: Path
             print(f"Cannot use {recipe.title}: {cause}.")
         else:
             return recipe.title
-    raise InstallError("no model would do; give one with --model, or add --force to --sface or --compact")
+    raise InstallError(
+        "no model would do; give one with --model, or insist on one with --force, and enrol people again"
+    )
 
 
 def _stale(board: Board, model: Path, people: Path) -> list[str]:
@@ -75,7 +77,7 @@ def _stale(board: Board, model: Path, people: Path) -> list[str]:
 
 def _require_fit(board: Board, model: Path, people: Path) -> None:
     if stale := _stale(board, model, people):
-        raise InstallError(f"{len(stale)} of the people, such as {stale[0]}, were enrolled with another model")
+        raise InstallError(f"some were enrolled with another model ({len(stale)}, beginning with {stale[0]})")
 
 
 def _trainer(board: Board, folder: Path) -> Path:

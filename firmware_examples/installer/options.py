@@ -22,6 +22,12 @@ def _example(text: str) -> Path:
     return Path(text).absolute()
 
 
+def _readable(text: str) -> str:
+    if text != "-" and not Path(text).exists():
+        raise argparse.ArgumentTypeError(f"{text} is not a file")
+    return text
+
+
 def _sface(text: str) -> str:
     return text if text == "sface" else str(_file(text))
 
@@ -44,7 +50,12 @@ def parse() -> argparse.Namespace:
 
     add = parser.add_argument_group("the page").add_argument
     add("--listen", metavar="IP:PORT", help="by default 0.0.0.0:8443, the local network; 127.0.0.1:8080 is this board")
-    add("--password-file", metavar="FILE", help="its first line, or - for standard input; by default one is made up")
+    add(
+        "--password-file",
+        type=_readable,
+        metavar="FILE",
+        help="its first line, or - for standard input; by default one is made up",
+    )
 
     group = parser.add_argument_group("the model", "By default SFace if its hub answers, and otherwise compact.")
     add = group.add_mutually_exclusive_group().add_argument

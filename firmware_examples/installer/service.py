@@ -15,6 +15,7 @@ from installer.door_toml import Settings
 
 #: A board's camera may take 20 s over its first frame.
 _START_SECONDS = 30
+_DID_NOT_START = "the door did not start; `sudo journalctl -u edgeface -n 20` says why"
 
 
 def reload(board: Board) -> None:
@@ -35,7 +36,7 @@ def start(board: Board, store: Path, has_reader: bool) -> None:
         run("systemctl", "--quiet", "enable", *units)
         run("systemctl", "restart", *units)
     except InstallError:
-        raise InstallError("the door did not start; `sudo journalctl -u edgeface -n 20` says why") from None
+        raise InstallError(_DID_NOT_START) from None
     _report(board, store)
 
 
@@ -43,12 +44,18 @@ def _report(board: Board, store: Path) -> None:
     deadline = time.monotonic() + _START_SECONDS
     while not (status := board.edgeface("status", "--store", store))["can_decide"] and time.monotonic() < deadline:
         time.sleep(1)
+    if not status["running"]:
+        raise InstallError(_DID_NOT_START)
     print("The door runs." if status["can_decide"] else f"The door cannot decide yet: {status['problem']}")
+    if status["camera"] and not status["camera"]["working"]:
+        print("If that is the wrong camera, run this again with --camera.")
     if problem := status["web"] and status["web"]["problem"]:
         print(f"But {problem}.")
 
 
-def print_advice(board: Board, settings: Settings) -> None:
+def print_advice(board: Board, settings: Settings, has_reader: bool) -> None:
+    if settings["mode"] == "claims" and not has_reader:
+        print("It has no badge reader, so it checks a face only when a program makes a claim.")
     if not (settings["relay"] or settings["hook"] or settings["mqtt"]):
         print("It drives no pin, so it opens nothing yet. Once a relay is wired, run this again.")
     if settings["liveness"] == "challenge" and not (settings["signals"] or settings["hook"]):
@@ -78,4 +85,4 @@ def print_address(board: Board, settings: Settings) -> None:
 def _print_fingerprint(host: str, port: int) -> None:
     with suppress(OSError):
         certificate = ssl.PEM_cert_to_DER_cert(ssl.get_server_certificate((host, port), timeout=_START_SECONDS))
-        print(f"The right one has the SHA-256 fingerprint {hashlib.sha256(certificate).hexdigest()}.")
+        print(f"The right one has the SHA-256 fingerprint\n{hashlib.sha256(certificate).digest().hex(':').upper()}")

@@ -81,7 +81,7 @@ def test_from_a_blank_debian_to_a_door_and_back(debian, data, camera, ada, tmp_p
 
     certificate = tmp_path / "door.pem"
     certificate.write_text(ssl.get_server_certificate(("127.0.0.1", port)))
-    assert hashlib.sha256(ssl.PEM_cert_to_DER_cert(certificate.read_text())).hexdigest() in shown
+    assert hashlib.sha256(ssl.PEM_cert_to_DER_cert(certificate.read_text())).digest().hex(":").upper() in shown
     admin = Client(f"https://127.0.0.1:{port}", verify=certificate)
     assert admin.log_in(re.search(r"password is (\S+)", shown)[1]).status_code == 303
     assert "ada is enrolled" in admin.submit("/enrol", photos(ada[:5]), name="ada", consent="on")

@@ -99,6 +99,7 @@ def test_it_asks_until_the_locked_level_is_named(card, model):
     ("arguments", "message"),
     [
         ([], "name one with --camera"),
+        (["--camera", "webcam"], "--camera is picamera"),
         (["--camera", "csi", "--relay-pin", "17"], "needs --locked-level"),
         (["--camera", "csi", "--leds"], "--leds needs --relay-pin"),
         (["--camera", "csi", "--id", 'a"\n[relay]'], "id must be letters"),
@@ -138,8 +139,9 @@ def test_an_upgrade_backs_up_keeps_everything_and_adds_only_what_is_asked(card, 
     assert "password is" in card.install(*wired).out and card.config.read_text().startswith(settings)
     again = card.install(*wired)
     assert again.code == 0 and "password" not in again.out
-    assert card.install("--locked-level", "high").failed_with("--locked-level changed nothing", code=1)
-    assert load(card.config).relay.active_high
+    changed = card.install("--locked-level", "high", "--camera", WEBCAM)
+    assert changed.failed_with("so --locked-level changed nothing", code=1)
+    assert load(card.config).relay.active_high and load(card.config).camera == WEBCAM
 
     name = cli("list", "--store", card.store, "--json").json["people"][0]["name"]
     assert str(copy) in cli("remove", name, "--store", card.store).out

@@ -48,6 +48,8 @@ class Occasion(NamedTuple):
         if isinstance(error, UnknownPersonError):  # The name may be anything that a visitor typed.
             badge = None if name else self.badge  # With both, its holder was removed during the attempt.
             detail = f"nobody has this {'badge' if self.badge else 'name'}"
+            if self.source == "hands-free":
+                detail = "nobody is enrolled"
             return structs.replace(entry, reason="unknown_person", detail=detail, badge=badge)
         reason = "camera_fault" if isinstance(error, CameraError) else "error"
         return structs.replace(entry, name=name, reason=reason, detail=describe(error))

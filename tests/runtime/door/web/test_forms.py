@@ -23,15 +23,17 @@ def test_a_person_is_edited_and_erased_and_their_name_stays_text(web, door, bob,
     pages = [admin.submit("/person/rename", name="bob", rename=name)]
     pages += [admin.submit("/person/add-badge", name=name, badge=badge) for badge in ("007", name)]
     pages += [admin.submit("/person/remove-badge", name=name, old_badge="007")]
-    pages += [admin.submit("/person/drop-sample", name=name, sample="2")]
+    second = door.samples(name)[1].picture
+    pages += [admin.submit("/person/drop-sample", name=name, picture=second) for _ in range(2)]
     pages += [admin.submit("/person/suspend", name=name, suspended="True")]
-    pages += [admin.submit("/person/rules", name=name, hours="Mon 9:00-17:00", valid_until="2030-01-31")]
+    pages += [admin.submit("/person/rules", name=name, hours="Mon 9:00-17:00")]
+    pages += [admin.submit("/person/rules", name=name, hours="", valid_until="2030-01-31")]  # From an older tab.
     pages += [refused := admin.submit("/person/rules", name=name, hours="<img src=x> noon")]
     assert "cannot be read" in refused and 'value="&lt;img src=x&gt; noon"' in refused
     person = door.store.people.get(name)
     assert (person.badges, person.samples, person.suspended) == ((name,), 2, True)
     assert (person.hours, person.valid_from, person.valid_until) == ("Mon 09:00-17:00", None, "2030-01-31")
-    admin.submit("/person/rules", name=name, hours="", valid_from="", valid_until="")
+    admin.submit("/person/rules", name=name, shown_hours=person.hours, shown_valid_until=person.valid_until)
     assert not door.store.people.get(name).rules.needs_clock
 
     for path in ("/people", "/log", "/enrol", "/person", "/person/remove"):

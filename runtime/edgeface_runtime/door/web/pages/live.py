@@ -39,7 +39,7 @@ def camera(call: Call) -> Response:
     try:
         picture = call.site.preview.next_picture()
     except EdgefaceError as error:
-        return PlainTextResponse(wording.sentence(str(error)), 503)
+        return PlainTextResponse(f"No picture from the camera. {wording.sentence(str(error))}", 503)
     prompt, progress = call.site.booth.guidance or Guidance(picture.prompt)
     headers = {"X-Prompt": wording.PROMPTS[prompt] if prompt else "", "X-Progress": f"{progress or 0:.2f}"}
     return Response(picture.jpeg, headers=headers, media_type="image/jpeg")
@@ -53,7 +53,8 @@ def try_me(call: Call) -> Outcome:
     if decision.accepted:
         return Outcome("/", f"The door would open for {decision.name}.", details)
     whom = f" {decision.matched}" if decision.matched else ""
-    return Outcome("/", f"The door would refuse{whom}: {decision.message}.", details, is_good=False)
+    why = decision.message.removeprefix("not allowed: ")
+    return Outcome("/", f"The door would refuse{whom}: {why}.", details, is_good=False)
 
 
 ROUTES = [

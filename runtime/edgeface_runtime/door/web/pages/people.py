@@ -88,7 +88,8 @@ def enrol(call: Call) -> Outcome:
 
 
 def _edited(call: Call, done: Edited) -> Outcome:
-    headline = f"{done.name}: {'; '.join(done.changes) or 'nothing had to change'}."
+    changes = "; ".join(done.changes).replace(f"renamed to {done.name}", "renamed")
+    headline = f"{done.name}: {changes or 'nothing had to change'}."
     return Outcome(_their_page(done.name), headline, list(map(wording.sentence, done.notes + call.desk.warnings())))
 
 
@@ -104,9 +105,23 @@ def _edit(path: str, changes: Callable[[Call], Changes]) -> Route:
 
 
 def _rules(call: Call) -> Changes:
-    """An empty field lifts its limit."""
-    first_day, last_day = (call.optional(field) or NEVER for field in ("valid_from", "valid_until"))
-    return Changes(hours=call.optional("hours") or ANY_HOUR, valid_from=first_day, valid_until=last_day)
+    """An emptied field lifts its limit. One that is as it was shown stays out, or an old tab would undo a change."""
+
+    def wanted(field: str, no_limit: str) -> str | None:
+        typed = call.optional(field)
+        return None if typed == call.optional(f"shown_{field}") else typed or no_limit
+
+    return Changes(
+        hours=wanted("hours", ANY_HOUR),
+        valid_from=wanted("valid_from", NEVER),
+        valid_until=wanted("valid_until", NEVER),
+    )
+
+
+def _sample(call: Call) -> Changes:
+    """The form names its picture, since the numbers move up when one is dropped."""
+    samples = call.desk.store.samples.of(call.text("name"))
+    return Changes(drop_samples=[sample.number for sample in samples if sample.picture == call.text("picture")])
 
 
 def remove(call: Call) -> Outcome:
@@ -132,7 +147,7 @@ ROUTES = [
     _edit("rename", lambda call: Changes(rename=call.text("rename"))),
     _edit("add-badge", lambda call: Changes(add_badges=call.text("badge"))),
     _edit("remove-badge", lambda call: Changes(remove_badges=call.text("old_badge"))),
-    _edit("drop-sample", lambda call: Changes(drop_samples=call.number("sample") or ())),
+    _edit("drop-sample", _sample),
     _edit("suspend", lambda call: Changes(suspended=call.flag("suspended"))),
     _edit("rules", _rules),
     route("GET", "/person/remove", removal_form),

@@ -100,17 +100,24 @@ _CONTROLS = {
     r"`edgeface edit --add-badge`": "their page",
     r"`edgeface status`": "the Door page",
     r"(?<=is enrolled) in /.*": "",
+    r"(?<=the audit trail) of /[^;]*": "",
+    r"for a door, export with --neural sface": "SFace is safer for a door, and the installer's --sface switches to it",
+    r"see docs/cameras.md": "check the camera's cable or address; docs/cameras.md has more",
 }
+_MODES = {"claims": "It checks a face after a badge or a claim.", "hands-free": "It checks whoever turns their head."}
 #: The page has better places for these rows of `edgeface status`.
 _SHOWN_ELSEWHERE = ("last event", "unknown badge", "page")
 
 
+def _capitalised(text: str) -> str:
+    """Unless it begins with a file's name or an address."""
+    return text[0].upper() + text[1:] if re.match(r"[a-z]+[:,;]?( |$)", text) else text
+
+
 def sentence(message: str) -> str:
-    """A file's name at its start takes no capital."""
     for pattern, control in _CONTROLS.items():
         message = re.sub(pattern, control, message)
-    if re.match(r"[a-z]+[:,]? ", message):
-        message = message[0].upper() + message[1:]
+    message = _capitalised(message)
     return message if message.endswith((".", "”")) else f"{message}."
 
 
@@ -155,7 +162,7 @@ def line(entry: Entry) -> Line:
         entry.badge and f"badge {entry.badge}",
         entry.count > 1 and f"{entry.count:,} times",
     ]
-    return Line(title, tone, why[:1].upper() + why[1:], " · ".join(part for part in how if part))
+    return Line(title, tone, _capitalised(why), " · ".join(part for part in how if part))
 
 
 def tags(person: ListedPerson) -> list[tuple[str, str]]:
@@ -174,4 +181,13 @@ def tags(person: ListedPerson) -> list[tuple[str, str]]:
 
 
 def state(status: dict[str, Any]) -> list[tuple[str, str]]:
-    return [(part.capitalize(), text) for part, text in status_rows(status) if part not in _SHOWN_ELSEWHERE]
+    """The rows of `edgeface status`, less what a page shows elsewhere or can say more plainly."""
+    now, rows = status["clock"]["time"], []
+    for part, text in status_rows(status):
+        if part == "door" and status["can_decide"]:
+            text = f"Ready. {_MODES[status['mode']]}"
+        elif part == "camera":
+            text = re.sub(r" #[0-9a-f]{8}\b", "", text)
+        if part not in _SHOWN_ELSEWHERE:
+            rows.append((part.capitalize(), text.replace(now, f"{datetime.fromisoformat(now):%d %b %Y %H:%M %Z}")))
+    return rows
