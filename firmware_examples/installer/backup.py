@@ -11,6 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 from installer.board import DOOR_UNIT, MODEL, READER_UNIT, STORE, Board, InstallError
+from installer.door_toml import file_of
 
 
 def back_up(board: Board) -> None:
@@ -30,10 +31,11 @@ def back_up(board: Board) -> None:
 
 
 def _stores(board: Board) -> list[Path]:
-    """The units let a door write only in this folder. The admin's own backups may lie there too."""
-    settings = board.config.read_text(errors="replace") if board.config.exists() else ""
-    names = {Path(STORE).name, *(Path(path).name for path in re.findall(r"""(?m)^store *= *["'](.*?)["']""", settings))}
-    return [board.state / name for name in sorted(names) if (board.state / name).is_file()]
+    """The usual one, and door.toml's. Python 3.10 has no TOML reader, and the old edgeface may not run."""
+    settings = board.config.read_text("utf-8-sig", errors="replace") if board.config.exists() else ""
+    named = re.findall(r"""(?m)^\s*["']?store["']?\s*=\s*["']+([^"']+)""", settings)
+    stores = {file_of(board, path).resolve() for path in (STORE, *named)}
+    return sorted(store for store in stores if store.is_file())
 
 
 def _copy(store: Path, copy: Path) -> None:

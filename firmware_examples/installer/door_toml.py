@@ -1,7 +1,8 @@
-"""Writing door.toml. A file that is there is only added to, or given another camera."""
+"""Reading and writing door.toml."""
 
 from __future__ import annotations
 
+import codecs
 import json
 import re
 import shutil
@@ -55,7 +56,8 @@ def relay(wiring: Relay) -> str:
 
 def with_camera(content: bytes, camera: str) -> bytes:
     line = f"camera = {_value(camera)}".encode()
-    return re.sub(rb"(?m)^camera *=[^\r\n]*", lambda _: line, content)
+    replaced, count = re.subn(rb"(?m)^[ \t]*camera[ \t]*=[^\r\n]*", lambda _: line, content)
+    return replaced if count else line + b"\n" + content.removeprefix(codecs.BOM_UTF8)
 
 
 def with_level(content: bytes, is_locked_low: bool) -> bytes:
@@ -85,8 +87,8 @@ def write(board: Board, content: bytes) -> None:
         shutil.chown(board.config, "root", USER)
 
 
-def file_of(board: Board, settings: Settings, key: str) -> Path:
-    path = settings[key]
+def file_of(board: Board, path: str) -> Path:
+    """One that door.toml names."""
     return board.path(path) if path.startswith("/") else board.config.parent / path
 
 

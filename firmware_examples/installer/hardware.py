@@ -6,6 +6,9 @@ import re
 
 from installer.board import Board, output
 
+CAMERA = r"picamera|csi|camera:[0-9]+|/dev/video[0-9]+|/dev/v4l/\S+|[a-z]+://.+"
+CAMERA_HINT = "picamera, csi, camera:0, a path under /dev/v4l, or a URL such as rtsp://192.168.1.20/stream"
+
 
 def cameras(board: Board) -> list[str]:
     """As door.toml names them."""

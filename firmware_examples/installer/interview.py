@@ -18,8 +18,6 @@ from installer.board import PI, Board, InstallError
 NONE = "none"
 _ON_THE_NETWORK, _ON_THE_BOARD = "0.0.0.0:8443", "127.0.0.1:8080"
 _SHORTEST_PASSWORD = 8
-_CAMERA = r"picamera|csi|camera:[0-9]+|/\S+|[a-z]+://.+"
-_CAMERA_HINT = "picamera, csi, camera:0, a path under /dev, or a URL such as rtsp://192.168.1.20/stream"
 _READER = r"/dev/[\w/.:+@#=-]+"
 
 
@@ -64,15 +62,9 @@ class Interview:
         host = re.sub(r"[^A-Za-z0-9_-]", "-", socket.gethostname().partition(".")[0])[:40]
         return str(self._options.id or f"{host}-{secrets.token_hex(2)}")
 
-    def given_camera(self) -> str | None:
-        camera: str | None = self._options.camera
-        if camera is not None and not re.fullmatch(_CAMERA, camera):
-            raise InstallError(f"--camera is {_CAMERA_HINT}")
-        return camera
-
     def camera(self) -> str:
-        if camera := self.given_camera():
-            return camera
+        if self._options.camera:
+            return str(self._options.camera)
         found = hardware.cameras(self._board)
         if len(found) == 1:
             print(f"Found the camera {found[0]}.")
@@ -82,11 +74,11 @@ class Interview:
             raise InstallError(f"{situation}; name one with --camera")
         if not found:
             print("No camera is plugged in. Stop with Ctrl-C and plug one in, or give a network camera's URL.")
-        return self._choose("Which camera looks at the door?", found, "", _CAMERA, _CAMERA_HINT)
+        return self._choose("Which camera looks at the door?", found, "", hardware.CAMERA, hardware.CAMERA_HINT)
 
     def badge_reader(self, known: str | None, may_ask: bool) -> str | None:
         reader = self._options.badge_reader
-        if known and reader in (None, NONE):
+        if known and reader is None:
             return known
         if reader is None and may_ask and (found := hardware.keyboards(self._board)):
             question = "Is one of these a badge reader? Give its number:"

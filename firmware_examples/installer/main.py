@@ -9,12 +9,12 @@ from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
 
-from installer import door_toml, model, service, software
+from installer import badge_reader, door_toml, model, service, software
 from installer.backup import back_up
 from installer.board import MODEL, STORE, Board, InstallError, put
-from installer.door_toml import Settings
 from installer.interview import Interview, Password
 from installer.options import parse
+from installer.revision import revised
 
 
 def main() -> None:
@@ -60,34 +60,32 @@ def _install_example(board: Board, example: Path, given_model: Path) -> None:
 def _set_up(board: Board, options: Namespace) -> None:
     """A new door's questions all come first, so that the user can leave for the rest."""
     interview, is_new = Interview(board, options), not board.config.exists()
-    reader = interview.badge_reader(software.known_reader(board), may_ask=is_new)
-    content = _new_file(interview, options, bool(reader)).encode() if is_new else board.config.read_bytes()
-    if camera := interview.given_camera():
-        content = door_toml.with_camera(content, camera)
-    password = (
-        interview.password() if options.password_file or (is_new and _lacks_password(board.path(STORE))) else None
-    )
+    reader = interview.badge_reader(badge_reader.known(board), may_ask=is_new)
+    is_reader_new = bool(reader and (options.badge_reader or not badge_reader.in_unit(board)))
+    new_content = _new_file(interview, options, bool(reader)).encode() if is_new else None
+    needs_password = options.password_file or (is_new and _lacks_password(board.path(STORE)))
+    password = interview.password() if needs_password else None
 
     back_up(board)
     if not board.is_staged:
         software.install_from_apt(bool(reader))
     software.install(board, options.example or board.example)
     if reader:
-        software.install_reader(board, reader)
+        badge_reader.install(board, reader)
+    elif options.badge_reader:
+        badge_reader.remove(board)
 
-    if not is_new:
-        content = _with_locked_level(board, interview, content)
-        content += _additions(interview, door_toml.read(board, content)).encode()
+    content = new_content or revised(board, interview, options)
     settings = door_toml.read(board, content)
-    store = door_toml.file_of(board, settings, "store")
-    _provide_model_and_people(board, options, door_toml.file_of(board, settings, "model"), store)
+    model_file, store = (door_toml.file_of(board, settings[key]) for key in ("model", "store"))
+    _provide_model_and_people(board, options, model_file, store)
     door_toml.write(board, content)
     if settings["web"] and not password and _lacks_password(store):
         password = interview.password()
     if password:
         _set_password(board, store, password)
 
-    service.start(board, store, has_reader=bool(reader))
+    service.start(board, store, is_reader_new)
     service.print_advice(board, settings, bool(reader))
     service.print_address(board, settings)
     if not is_new and (overruled := door_toml.overruled(options, settings)):
@@ -104,32 +102,11 @@ def _new_file(interview: Interview, options: Namespace, has_reader: bool) -> str
     return text + door_toml.web(interview.listen())
 
 
-def _with_locked_level(board: Board, interview: Interview, content: bytes) -> bytes:
-    """The Pi example's file leaves that out."""
-    try:
-        door_toml.read(board, content)
-    except InstallError as error:
-        if "relay.active_high is required" not in str(error):
-            raise
-        return door_toml.with_level(content, interview.is_locked_low())
-    return content
-
-
-def _additions(interview: Interview, settings: Settings) -> str:
-    """The sections that an installed door lacks, and now gets."""
-    text = ""
-    if relay := None if settings["relay"] else interview.relay():
-        text += door_toml.relay(relay)
-    if not settings["signals"] and interview.leds(bool(relay or settings["relay"]), may_ask=bool(relay)):
-        text += door_toml.LEDS
-    if not settings["web"] and interview.wants_page():
-        text += door_toml.web(interview.listen())
-    return text
-
-
 def _provide_model_and_people(board: Board, options: Namespace, target: Path, store: Path) -> None:
     if options.restore and not _is_empty(board, store):
-        raise InstallError("this door has people already; `sudo door store restore BACKUP --force` replaces them")
+        raise InstallError(
+            "this door has people already, or a damaged store; `sudo door store restore BACKUP --force` replaces that"
+        )
     model.provide(board, options, target, options.restore or store)
     if options.restore:
         restored = board.edgeface("store", "restore", options.restore, "--store", store)

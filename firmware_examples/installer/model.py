@@ -39,7 +39,7 @@ def provide(board: Board, options: Namespace, target: Path, people: Path) -> Non
     # Not /tmp, which may be in memory.
     with tempfile.TemporaryDirectory(prefix="edgeface-", dir="/var/tmp") as folder:
         made, trial = Path(folder, "door.onnx"), Path(folder, "people.db")
-        if people.exists() and not options.force:
+        if people.exists() and people.stat().st_size and not options.force:
             board.edgeface("store", "restore", people, "--store", trial)  # Opening an old store would migrate it.
         if options.model:
             _require_fit(board, options.model, trial)

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import re
 from pathlib import Path
+
+from installer.hardware import CAMERA, CAMERA_HINT
 
 _ABOUT = """Makes this board a door. It asks what it cannot find out, and each question is also an option.
 Run it again to upgrade: that makes a backup first, and keeps the people, the settings and the model.
@@ -20,6 +23,14 @@ def _example(text: str) -> Path:
     if not Path(text, "door.toml").is_file():
         raise argparse.ArgumentTypeError(f"{text} is not an example's folder; give a model as --model FILE")
     return Path(text).absolute()
+
+
+def _camera(text: str) -> str:
+    if re.fullmatch(CAMERA, text):
+        return text
+    if not Path(text).is_file():  # A clip can stand in for a camera.
+        raise argparse.ArgumentTypeError(f"a camera is {CAMERA_HINT}")
+    return str(Path(text).absolute())
 
 
 def _readable(text: str) -> str:
@@ -40,7 +51,12 @@ def parse() -> argparse.Namespace:
     add("--yes", action="store_true", help="ask nothing, and take the defaults; as when there is no terminal")
 
     add = parser.add_argument_group("the door").add_argument
-    add("--camera", metavar="SOURCE", help="picamera, csi, /dev/v4l/by-id/... or a URL; by default the one found")
+    add(
+        "--camera",
+        type=_camera,
+        metavar="SOURCE",
+        help="picamera, csi, /dev/v4l/by-id/... or a URL; by default the one found",
+    )
     add("--id", help="the door's name in events; by default the host's, with a random ending")
     add("--badge-reader", metavar="PATH", help="a USB reader under /dev/input/by-id, or none (the default)")
     add("--mode", choices=["claims", "hands-free"], help="by default claims with a reader, and else hands-free")

@@ -25,18 +25,20 @@ def reload(board: Board) -> None:
         run("systemctl", "try-restart", *(unit for unit in (DOOR_UNIT, READER_UNIT) if (board.units / unit).exists()))
 
 
-def start(board: Board, store: Path, has_reader: bool) -> None:
+def start(board: Board, store: Path, is_reader_new: bool) -> None:
     if not board.runs_systemd:
         command = f"/opt/edgeface/bin/edgeface serve --config /etc/edgeface/door.toml, as the user {USER}"
         print(f"systemd does not run here, so nothing was started. The service is: {command}")
         return
-    units = [DOOR_UNIT, READER_UNIT] if has_reader else [DOOR_UNIT]
+    units = [DOOR_UNIT, READER_UNIT] if is_reader_new else [DOOR_UNIT]
     try:
         run("systemctl", "daemon-reload")
         run("systemctl", "--quiet", "enable", *units)
         run("systemctl", "restart", *units)
     except InstallError:
         raise InstallError(_DID_NOT_START) from None
+    if (board.units / READER_UNIT).exists() and not is_reader_new:  # One that the admin has stopped stays so.
+        run("systemctl", "try-restart", READER_UNIT)
     _report(board, store)
 
 

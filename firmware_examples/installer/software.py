@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import grp
 import pwd
-import re
 import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from installer import badge_reader
 from installer.board import (
     CHECKOUT,
     DOOR_UNIT,
     MODEL,
-    PI,
     READER_UNIT,
     READER_USER,
     STORE,
@@ -28,7 +27,6 @@ from installer.board import (
 
 #: With no cache, nothing that is downloaded stays on the card.
 PIP_INSTALL = ("-m", "pip", "install", "--quiet", "--no-cache-dir", "--disable-pip-version-check", "--prefer-binary")
-_READER_LINE = r"(?m)^Environment=READER=(.*)"
 _WRAPPER = f"""#!/bin/sh
 # edgeface with the door's model and store:  sudo door enroll ada
 # It runs as root, to reach both the admin's files and the door's. New files go to whichever of the two they are for.
@@ -110,31 +108,10 @@ def _check_onnxruntime(board: Board) -> None:
     raise InstallError(message)
 
 
-def known_reader(board: Board) -> str | None:
-    """The admin may have put its path into the unit by hand."""
-    unit = board.units / READER_UNIT
-    found = unit.exists() and re.search(_READER_LINE, unit.read_text())
-    if found and found[0] not in (PI / READER_UNIT).read_text().splitlines():
-        return found[1]
-    return board.reader_note.read_text().strip() if board.reader_note.exists() else None
-
-
-def _note_reader(board: Board, device: str) -> None:
-    put(board.reader_note, f"{device}\n".encode(), 0o644)
-
-
-def install_reader(board: Board, device: str) -> None:
-    _note_reader(board, device)
-    unit = board.units / READER_UNIT
-    text = (unit if unit.exists() else PI / READER_UNIT).read_text()
-    put(unit, re.sub(_READER_LINE, lambda _: f"Environment=READER={device}", text).encode(), 0o644)
-    put(board.software / "badge_reader.py", (PI / "badge_reader.py").read_bytes(), 0o755)
-
-
 def uninstall(board: Board, purge: bool) -> None:
     """The door stops first, while it can still lock."""
-    if reader := known_reader(board):
-        _note_reader(board, reader)
+    if reader := badge_reader.known(board):
+        badge_reader.note(board, reader)
     units = [unit for unit in (READER_UNIT, DOOR_UNIT) if (board.units / unit).exists()]
     if units and board.runs_systemd:
         run("systemctl", "disable", "--now", *units)

@@ -93,13 +93,13 @@ def test_it_asks_until_the_locked_level_is_named(card, model):
     unit.write_text(unit.read_text().replace("usb-Reader", "usb-Another"))
     assert card.install("--uninstall").code == 0 and not unit.exists()
     assert card.install().code == 0 and "usb-Another" in unit.read_text()
+    assert "no badge reader" in card.install("--badge-reader", "none").out and not unit.exists()
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ([], "name one with --camera"),
-        (["--camera", "webcam"], "--camera is picamera"),
         (["--camera", "csi", "--relay-pin", "17"], "needs --locked-level"),
         (["--camera", "csi", "--leds"], "--leds needs --relay-pin"),
         (["--camera", "csi", "--id", 'a"\n[relay]'], "id must be letters"),
@@ -112,12 +112,24 @@ def test_a_wrong_call_writes_no_settings(card, arguments, message):
     assert card.install(*arguments).failed_with(message, code=1) and not card.config.exists()
 
 
+def test_another_camera_inherits_nothing_and_any_store_is_backed_up(card, model):
+    card.plug("/etc/edgeface/door.toml", 'model = "door.onnx"\n  store = "own/front.db"\n')
+    card.plug("/etc/edgeface/own/front.db")
+    assert card.install("--camera", "/dev/vidoe0").code == 2
+    assert card.install("--camera", "csi", "--model", model).code == 0 and load(card.config).camera == "csi"
+    assert list(card.config.parent.glob("own/front.db.before-upgrade-*"))
+    card.config.write_text(f'camera_name = "front"\n{card.config.read_text()}')
+    assert card.install("--camera", WEBCAM).failed_with("--camera changed nothing", code=1)
+
+
 def test_two_arguments_ask_nothing_at_a_terminal(card, model):
     example = INSTALL.with_name("raspberry_pi_door")
     assert card.install(example, model, typed=[]).code == 0
     assert card.config.read_text() == (example / "door.toml").read_text()
     card.store.write_text("damaged" * 100)
     assert card.install().failed_with("needs --locked-level", code=1)
+    other_wiring = card.install("--relay-pin", "22", "--locked-level", "low")
+    assert other_wiring.failed_with("relay on pin 17", code=1) and "\nactive_high" not in card.config.read_text()
     assert card.install("--locked-level", "high").code == 0 and load(card.config).relay.active_high is False
     assert {copy.read_text() for copy in card.store.parent.glob("*.before-*")} == {"damaged" * 100}
 
@@ -143,6 +155,9 @@ def test_an_upgrade_backs_up_keeps_everything_and_adds_only_what_is_asked(card, 
     assert changed.failed_with("so --locked-level changed nothing", code=1)
     assert load(card.config).relay.active_high and load(card.config).camera == WEBCAM
 
+    assert cli("add", "newcomer", "--badge", "1", "--badge-only", "--store", card.store).code == 0
+    assert cli("remove", "newcomer", "--erase", "--store", card.store).code == 0
+    assert copy.read_bytes()[100:] == released[1].read_bytes()[100:]
     name = cli("list", "--store", card.store, "--json").json["people"][0]["name"]
     assert str(copy) in cli("remove", name, "--store", card.store).out
     assert cli("remove", name, "--erase", "--store", card.store).code == 0 and name.encode() not in copy.read_bytes()

@@ -134,6 +134,11 @@ class AuditTrail:
                 connection.execute(f"INSERT INTO log ({columns}, uid) VALUES ({places}, {person})", values)
                 connection.execute(f"DELETE FROM log WHERE id IN ({too_old})", values)
 
+    def turn_into_fault(self, event: str, when: float, detail: str) -> None:
+        """For something that was recorded first, and then did not happen."""
+        update = "UPDATE log SET event = 'output_fault', detail = ? WHERE event = ? AND time = ?"
+        self._database.write(update, detail, event, when)
+
     def entries(self, selection: Selection = _ALL) -> list[Entry]:
         """Oldest first."""
         condition, values = selection.as_sql()

@@ -147,6 +147,8 @@ def _delete_saved_faces(files: Sequence[Path]) -> list[Path]:
 
 
 def _purge_copy(path: Path, subjects: Subjects) -> bool:
+    if not _may_hold(path, subjects):  # Opening it for writing would migrate it, and an old release may need it.
+        return False
     with suppress(StoreError), closing(Database(path)) as copy:
         if traces := Traces(copy, subjects):
             traces.purge()

@@ -31,14 +31,8 @@ class Opener:
         self._listener = Listener(socket_beside(store.path, SOCKET), 0o600, None, Order, self._open)
 
     def _open(self, request: Request[Order]) -> bool:
-        """As with a face, the door opens only once that is on record."""
-        order = request.body
         try:
-            self._store.require_file()
-            self._record(order, OpenNow.kind, f"from {order.address}")
-            if time.monotonic() - order.asked > STALE_SECONDS:  # Whoever it was meant for may have left.
-                self._record(order, "output_fault", "open now was dropped, since the store held it up")
-                raise EdgefaceError("the store was busy; try again")
+            self._record(request.body)
         except EdgefaceError as error:
             request.answer({"error": f"the door stays shut: {error}"})
         else:
@@ -46,8 +40,14 @@ class Opener:
             request.answer({"opened": True})
         return True
 
-    def _record(self, order: Order, event: str, detail: str) -> None:
-        self._store.audit.record(Record(event, door=self._door, source=order.actor, detail=detail))
+    def _record(self, order: Order) -> None:
+        """As with a face, the door opens only once that is on record. By then, the visitor may have left."""
+        audit, when = self._store.audit, time.time()
+        self._store.require_file()
+        audit.record(Record(OpenNow.kind, door=self._door, source=order.actor, detail=f"from {order.address}"), when)
+        if time.monotonic() - order.asked > STALE_SECONDS:
+            audit.turn_into_fault(OpenNow.kind, when, "open now was dropped, since the store held it up")
+            raise EdgefaceError("the store was busy; try again")
 
     def close(self) -> None:
         self._listener.close()

@@ -120,6 +120,12 @@ class Desk:
         with self.writing():
             return editing.edit(self.store, name, changes)
 
+    def drop_sample(self, name: str, picture: str) -> editing.Edited:
+        """By its picture, since the numbers move up when one is dropped."""
+        with self.writing(), self.store.editing():
+            numbers = [sample.number for sample in self.store.samples.of(name) if sample.picture == picture]
+            return editing.edit(self.store, name, editing.Changes(drop_samples=numbers))
+
     def remove(self, name: str, erase: bool) -> removal.Removal:
         with self.writing():
             return removal.remove(self.store, name, self.stages, erase)

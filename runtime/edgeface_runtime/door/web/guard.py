@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import hmac
-import logging
 
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from edgeface_runtime.common.errors import StoreError
 from edgeface_runtime.door.web.config import WebConfig
 from edgeface_runtime.door.web.credentials import LOGIN_SECONDS, Credentials
 
-log = logging.getLogger("edgeface")
 LOGIN = "/login"
 #: The audit trail's word for whoever has the password.
 PAGE = "page"
+_UNREADABLE = "the credentials cannot be read; on the board, `web token --list` says why"
 _OPEN = (LOGIN, "/static/style.css")
 
 
@@ -62,9 +61,8 @@ class Guard:
         request = Request(scope)
         try:
             request.state.actor = actor = self._actor(request)
-        except StoreError as error:
-            log.error("%s", error)
-            answer: ASGIApp = PlainTextResponse("The credentials cannot be read; the door's own log says why.", 503)
+        except StoreError:
+            answer: ASGIApp = JSONResponse({"error": _UNREADABLE}, 503)
         else:
             answer = self._app if actor else _refusal(request)
         await answer(scope, receive, send)

@@ -130,9 +130,10 @@ class Launcher:
             code = process.wait()
         self._left_at, self._has_failed_to_serve = time.monotonic(), bool(code)
         self._sweep()
+        if code < 0:
+            raise EdgefaceError(f"its process ended with signal {-code}")
         if code:
-            end = f"signal {-code}" if code < 0 else f"exit code {code}"
-            raise EdgefaceError(last_words or f"its process ended with {end}")
+            raise EdgefaceError(last_words or f"its process ended with exit code {code}")
 
     def _sweep(self) -> None:
         """A backup that was cut short holds faces, which no erasure would find there."""

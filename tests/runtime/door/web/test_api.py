@@ -82,7 +82,7 @@ def test_open_now_is_dropped_if_a_reader_of_the_store_holds_it_up(web, store, lo
         wait_for(store.with_name("people.db-journal").exists)
         time.sleep(3.1)
     assert order.result().status_code == 503 and web.levels() == [1]
-    assert "dropped" in log(event="output_fault")[0]["detail"]
+    assert "dropped" in log(event="output_fault")[0]["detail"] and not log(event="open_now")
 
 
 def test_open_now_says_so_if_only_a_lost_broker_could_open(tmp_path, model, camera):

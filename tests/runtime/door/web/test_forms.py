@@ -28,7 +28,8 @@ def test_a_person_is_edited_and_erased_and_their_name_stays_text(web, door, bob,
     pages += [admin.submit("/person/suspend", name=name, suspended="True")]
     pages += [admin.submit("/person/rules", name=name, hours="Mon 9:00-17:00")]
     pages += [admin.submit("/person/rules", name=name, hours="", valid_until="2030-01-31")]  # From an older tab.
-    pages += [refused := admin.submit("/person/rules", name=name, hours="<img src=x> noon")]
+    pages += [refused := admin.submit("/person/rules", name=name, hours="<img src=x> noon", shown_valid_until="")]
+    assert 'name="shown_valid_until" value=""' in refused
     assert "cannot be read" in refused and 'value="&lt;img src=x&gt; noon"' in refused
     person = door.store.people.get(name)
     assert (person.badges, person.samples, person.suspended) == ((name,), 2, True)

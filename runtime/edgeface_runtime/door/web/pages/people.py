@@ -118,10 +118,8 @@ def _rules(call: Call) -> Changes:
     )
 
 
-def _sample(call: Call) -> Changes:
-    """The form names its picture, since the numbers move up when one is dropped."""
-    samples = call.desk.store.samples.of(call.text("name"))
-    return Changes(drop_samples=[sample.number for sample in samples if sample.picture == call.text("picture")])
+def drop_sample(call: Call) -> Outcome:
+    return _edited(call, call.desk.drop_sample(call.text("name"), call.text("picture")))
 
 
 def remove(call: Call) -> Outcome:
@@ -147,7 +145,7 @@ ROUTES = [
     _edit("rename", lambda call: Changes(rename=call.text("rename"))),
     _edit("add-badge", lambda call: Changes(add_badges=call.text("badge"))),
     _edit("remove-badge", lambda call: Changes(remove_badges=call.text("old_badge"))),
-    _edit("drop-sample", _sample),
+    action("/person/drop-sample", drop_sample, _back_to_person),
     _edit("suspend", lambda call: Changes(suspended=call.flag("suspended"))),
     _edit("rules", _rules),
     route("GET", "/person/remove", removal_form),

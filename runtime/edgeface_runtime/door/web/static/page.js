@@ -28,7 +28,7 @@ function element(tag, className, textContent) {
 async function renew(part) {
   const isHealth = part.id === "health";
   const seconds = Number(part.dataset.every);
-  let shown, wasDown;
+  let shown, wasSilent;
   do {
     await untilVisible();
     try {
@@ -37,11 +37,10 @@ async function renew(part) {
       const html = await response.text();
       // Replacing what has the focus would throw a keyboard back to the top.
       if (html !== shown && (isHealth || !part.contains(document.activeElement))) part.innerHTML = shown = html;
-      // What failed while the door was down no longer holds once it is back.
-      if (isHealth && wasDown && part.querySelector(".good")) notice.querySelector(".bad")?.remove();
-      wasDown = !part.querySelector(".good");
+      if (isHealth && wasSilent && notice.textContent === SILENT) notice.replaceChildren();
+      wasSilent = false;
     } catch {
-      wasDown = true;
+      wasSilent = true;
       shown = undefined;
       part.replaceChildren(isHealth ? element("span", "tag bad", "No answer") : element("p", "empty", SILENT));
     }
