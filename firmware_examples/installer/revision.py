@@ -18,9 +18,11 @@ def revised(board: Board, interview: Interview, options: Namespace) -> bytes:
     content = board.config.read_bytes()
     try:
         settings = door_toml.read(board, content)
-    except InstallError:
-        # The Pi example's file lacks only the locked level. With any other fault, this raises too.
-        settings = door_toml.read(board, door_toml.with_level(content, is_locked_low=True))
+    except InstallError as fault:
+        try:  # The Pi example's file lacks only the locked level.
+            settings = door_toml.read(board, door_toml.with_level(content, is_locked_low=True))
+        except InstallError:
+            raise fault from None
         content = door_toml.with_level(content, _locked_level(board, interview, options, settings))
     if options.camera and not any(settings[key] for key in _OF_THE_CAMERA):
         content = door_toml.with_camera(content, options.camera)

@@ -122,6 +122,13 @@ def test_another_camera_inherits_nothing_and_any_store_is_backed_up(card, model)
     assert card.install("--camera", WEBCAM).failed_with("--camera changed nothing", code=1)
 
 
+def test_a_mistake_in_the_installed_file_is_named(card):
+    card.plug(
+        "/etc/edgeface/door.toml", 'model = "m"\nstore = "s"\ntimeout = 0\n[relay]\npin = 17\nactive_high = true\n'
+    )
+    assert card.install().failed_with("timeout must be above 0", code=1)
+
+
 def test_two_arguments_ask_nothing_at_a_terminal(card, model):
     example = INSTALL.with_name("raspberry_pi_door")
     assert card.install(example, model, typed=[]).code == 0
