@@ -173,7 +173,7 @@ def doctor(
         advice = f" -> {check.advice}" if check.advice else ""
         rows.append(("ok" if check.ok else "FAIL", check.name, check.detail + advice))
     rows += [("time", step, f"{cost} ms") for step, cost in found.milliseconds.items()]
-    show(as_json, {"ok": not found.exit_code} | asdict(found), lambda: table(rows))
+    show(as_json, found.to_json(), lambda: table(rows))
     return found.exit_code
 
 

@@ -162,6 +162,5 @@ def unlock(
     from edgeface_runtime.store.store import Store
 
     with Store(store) as opened:
-        name = None if name is None else opened.people.stored_name(name)
-        opened.lockouts.unlock(name)
+        name = opened.lockouts.unlock(name)
     show(as_json, {"unlocked": name}, f"unlocked {name or 'everyone'}")

@@ -75,9 +75,9 @@ class AttemptRecord:
         counted = dict.fromkeys([self._name, matched or self._name])
         return [Lockout(self._store, name) for name in counted if name is None or self._store.people.find(name)]
 
-    def _counted(self, matched: str | None) -> list[Lockout]:
+    def _counted(self, lockouts: list[Lockout]) -> list[Lockout]:
         """A try opens nothing, so it neither locks anybody out nor clears their count."""
-        return [] if self._occasion.source == TRY else self._lockouts(matched)
+        return [] if self._occasion.source == TRY else lockouts
 
     def _refusal_by(self, lockouts: list[Lockout]) -> Decision | None:
         seconds = max((lockout.seconds_left() for lockout in lockouts), default=0)
@@ -86,11 +86,11 @@ class AttemptRecord:
     def settle(self, decision: Decision, matched: str | None) -> Decision:
         """A decision stands only once it is on record, so a store that cannot count failures accepts nobody."""
         with self._store.transaction():
-            # Others may have failed meanwhile.
-            refusal = self._refusal_by(self._lockouts(matched)) if decision.accepted else None
+            lockouts = self._lockouts(matched)
+            refusal = self._refusal_by(lockouts) if decision.accepted else None  # Others may have failed meanwhile.
             decision = decision if refusal is None else refusal
             decision = rules.enforce(self._store, decision, self._name, self._occasion.badge)
-            for lockout in self._counted(matched):
+            for lockout in self._counted(lockouts):
                 if decision.accepted:
                     lockout.clear()
                 elif decision.counts_as_failure:
@@ -102,5 +102,5 @@ class AttemptRecord:
         """Pulling the plug does not spare a judged face its failure."""
         if so_far.counts_as_failure:
             with suppress(StoreError):
-                for lockout in self._counted(matched):
+                for lockout in self._counted(self._lockouts(matched)):
                     lockout.count_failure()

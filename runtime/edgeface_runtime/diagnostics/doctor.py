@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from edgeface_runtime.common.errors import EdgefaceError, StaleTemplateError, StoreError
 from edgeface_runtime.common.files import PathLike
@@ -36,6 +37,9 @@ class Findings:
         if failed & _INSTALLATION:
             return EdgefaceError.exit_code
         return NO_USABLE_FACE if failed else 0
+
+    def to_json(self) -> dict[str, Any]:
+        return {"ok": not self.exit_code} | asdict(self)
 
 
 def examine(

@@ -141,5 +141,7 @@ class DoorClosed(Contact):
     is_open = False
 
 
+#: These open the lock.
+OPENING = (Accepted, Exit, OpenNow)
 _OF_THE_SERVICE = (Ready, NotReady, Prompt, Accepted, Rejected, Failed, CameraLost, CameraBack, Stopped)
 KINDS = tuple(event.kind for event in (*_OF_THE_SERVICE, Exit, OpenNow, DoorOpened, HeldOpen, DoorClosed))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from edgeface_runtime.common import names
 from edgeface_runtime.store.audit import AuditTrail, Record
 from edgeface_runtime.store.database import Database
+from edgeface_runtime.store.people import People
 
 
 class Failures(NamedTuple):
@@ -39,10 +40,15 @@ class Lockouts:
     def clear(self, name: str | None) -> None:
         self._database.write("DELETE FROM lockouts WHERE key = ?", _key(name))
 
-    def unlock(self, name: str | None) -> None:
-        """An admin's clearing of every count, or of the two that can shut one person out: theirs and `identify`'s."""
-        if not self._database.path.exists():
-            return
-        with self._database.writing():
-            self._database.write("DELETE FROM lockouts WHERE ? OR key IN (?, ?)", name is None, _key(name), _key(None))
-            AuditTrail(self._database).record(Record("unlocked", name))
+    def unlock(self, name: str | None) -> str | None:
+        """An admin's clearing of every count, or of the two that can shut one person out: theirs and `identify`'s.
+
+        Returns the name as it is stored.
+        """
+        database = self._database
+        name = None if name is None else People(database).stored_name(name)
+        if database.path.exists():
+            with database.writing():
+                database.write("DELETE FROM lockouts WHERE ? OR key IN (?, ?)", name is None, _key(name), _key(None))
+                AuditTrail(database).record(Record("unlocked", name))
+        return name

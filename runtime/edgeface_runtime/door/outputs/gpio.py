@@ -102,16 +102,16 @@ class Relay(Output):
     def __init__(self, config: RelayConfig) -> None:
         self._pulser = _Pulser(open_pin(config.pin, config.active_high, "relay.pin"), config.seconds)
         self._seconds = config.seconds
-        #: No fault of the camera or the store cuts short a pulse that depended on neither.
+        #: No fault of the camera or the store cuts short the pulse of the exit button or of an admin.
         self._by_hand_ends = -math.inf
 
     def wants(self, event: Event) -> bool:
-        return isinstance(event, (events.Accepted, *_BY_HAND, events.Failed, events.CameraLost, events.Stopped))
+        return isinstance(event, (*events.OPENING, events.Failed, events.CameraLost, events.Stopped))
 
     def handle(self, event: Event) -> None:
         if isinstance(event, _BY_HAND):
             self._by_hand_ends = time.monotonic() + self._seconds
-        if isinstance(event, (events.Accepted, *_BY_HAND)):
+        if isinstance(event, events.OPENING):
             self._pulser.pulse()
         elif isinstance(event, events.Stopped):
             self._pulser.end()

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from edgeface_runtime.common.errors import EdgefaceError
 from edgeface_runtime.common.validation import Text, require
-from edgeface_runtime.door.events import KINDS, Accepted, Event, Exit, OpenNow, Stopped
+from edgeface_runtime.door.events import KINDS, OPENING, Accepted, Event, Stopped
 from edgeface_runtime.door.outputs.output import Output, OutputConfig, Report
 
 _LONGEST_TIMEOUT = 600
@@ -78,7 +78,7 @@ class Hook(Output):
 
     def handle(self, event: Event) -> None:
         program = self._config.command[0]
-        if isinstance(event, (Accepted, Exit, OpenNow)) and self._stopped_at < math.inf:
+        if isinstance(event, OPENING) and self._stopped_at < math.inf:
             raise EdgefaceError(f"the door is stopping, so the event {event.kind} was dropped")
         content = event.to_json(self._door)
         environment = {key: value for key, value in os.environb.items() if key != b"NOTIFY_SOCKET"}

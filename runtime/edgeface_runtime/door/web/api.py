@@ -67,8 +67,7 @@ def status(call: Call) -> Facts:
 
 
 def doctor(call: Call) -> Facts:
-    found = call.desk.examine()
-    return {"ok": not found.exit_code} | asdict(found)
+    return call.desk.examine().to_json()
 
 
 def people(call: Call) -> Facts:

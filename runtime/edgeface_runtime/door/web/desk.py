@@ -92,11 +92,11 @@ class Desk:
         return ()
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self) -> Iterator[Store]:
         with self._writing:
-            self.store.require_file()
+            store = self.store
             try:
-                yield
+                yield store
             finally:
                 time.sleep(_PAUSE_SECONDS)
 
@@ -113,38 +113,36 @@ class Desk:
         return status.undelivered(self.store)
 
     def add(self, name: str, badges: Sequence[str], badge_only: bool) -> editing.Edited:
-        with self.writing():
-            return editing.add(self.store, name, badges, badge_only)
+        with self.writing() as store:
+            return editing.add(store, name, badges, badge_only)
 
     def edit(self, name: str, changes: editing.Changes) -> editing.Edited:
-        with self.writing():
-            return editing.edit(self.store, name, changes)
+        with self.writing() as store:
+            return editing.edit(store, name, changes)
 
     def drop_sample(self, name: str, picture: str) -> editing.Edited:
         """By its picture, since the numbers move up when one is dropped."""
-        with self.writing(), self.store.editing():
-            numbers = [sample.number for sample in self.store.samples.of(name) if sample.picture == picture]
-            return editing.edit(self.store, name, editing.Changes(drop_samples=numbers))
+        with self.writing() as store, store.editing():
+            numbers = [sample.number for sample in store.samples.of(name) if sample.picture == picture]
+            return editing.edit(store, name, editing.Changes(drop_samples=numbers))
 
     def remove(self, name: str, erase: bool) -> removal.Removal:
-        with self.writing():
-            return removal.remove(self.store, name, self.stages, erase)
+        with self.writing() as store:
+            return removal.remove(store, name, self.stages, erase)
 
     def unlock(self, name: str | None) -> str | None:
         """Returns the name as it is stored. None is everyone."""
-        with self.writing():
-            name = None if name is None else self.store.people.stored_name(name)
-            self.store.lockouts.unlock(name)
-        return name
+        with self.writing() as store:
+            return store.lockouts.unlock(name)
 
     def backup(self, caller: Caller) -> BinaryIO:
         """An open file with no name, so nothing is left of it once it is sent."""
         path = self.brief.download_folder / "backup.db"
-        with self.writing():
+        with self.writing() as store:
             try:
                 path.parent.mkdir(0o700, exist_ok=True)
-                self.store.backup(path)
-                self.store.audit.record(Record("backed_up", detail=f"downloaded by {caller.address}"))
+                store.backup(path)
+                store.audit.record(Record("backed_up", detail=f"downloaded by {caller.address}"))
                 return path.open("rb")
             finally:
                 shutil.rmtree(path.parent, ignore_errors=True)

@@ -8,7 +8,7 @@ from edgeface_runtime.common.errors import EdgefaceError
 from edgeface_runtime.door.web.booth import Guidance
 from edgeface_runtime.door.web.calls import Call, route
 from edgeface_runtime.door.web.pages import wording
-from edgeface_runtime.door.web.pages.rendering import Outcome, action, page, part
+from edgeface_runtime.door.web.pages.rendering import Outcome, action, last_outcome, page, part
 from edgeface_runtime.store.audit import Entry, Selection
 
 _LATEST = 7
@@ -31,7 +31,7 @@ def health(call: Call) -> Response:
 
 
 def notice(call: Call) -> Response:
-    return page(call, "parts/notice.html")
+    return part(call, "parts/notice.html", outcome=last_outcome(call))
 
 
 def camera(call: Call) -> Response:

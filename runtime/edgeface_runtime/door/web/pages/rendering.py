@@ -56,9 +56,15 @@ def part(call: Call, template: str, status: int = 200, /, **values: Any) -> Resp
     return _html(call.request, template, status, is_free=call.desk.is_free, **values)
 
 
+def last_outcome(call: Call) -> Outcome | None:
+    """It is given only once."""
+    outcome: Outcome | None = call.site.outcomes.pop(call.site.login.read(call.request), None)
+    return outcome
+
+
 def page(call: Call, template: str, /, **values: Any) -> Response:
     """A whole page, with the door's health and the outcome of the last form."""
-    outcome = call.site.outcomes.pop(call.site.login.read(call.request), None)
+    outcome = last_outcome(call)
     typed = outcome.typed if outcome else {}
     return part(call, template, status=call.desk.status(), outcome=outcome, typed=typed, **values)
 
