@@ -36,7 +36,7 @@ STILL, TRY = "still", "try"
 #: A door cannot write while somebody reads, so a long trail is read in parts.
 _READ_AT_ONCE = 500
 _ACTOR: ContextVar[str | None] = ContextVar("actor", default=None)
-_OF_KIND = "event = :event AND reason IS :reason AND source IS :source"
+_OF_KIND = "event = ? AND reason IS ? AND source IS ?"
 _COLUMNS = (
     "time, event, name, key, reason, score, door, source, count, detail, uid, threshold, liveness, quality, badge"
 )
@@ -132,7 +132,7 @@ class AuditTrail:
                 values |= dict.fromkeys(["name", "key", "badge"])  # They may have been erased during the attempt.
             if not (unjudged and _fold(connection, values)):
                 connection.execute(f"INSERT INTO log ({columns}, uid) VALUES ({places}, {person})", values)
-                connection.execute(f"DELETE FROM log WHERE id IN ({too_old})", values)
+                self._database.defer(f"DELETE FROM log WHERE id IN ({too_old})", *_kind(values))
 
     def turn_into_fault(self, event: str, when: float, detail: str) -> None:
         """For something that was recorded first, and then did not happen."""
@@ -217,12 +217,17 @@ def as_rows(entries: Sequence[Entry]) -> list[list[Any]]:
     return [header, *rows]
 
 
+def _kind(values: dict[str, Any]) -> tuple[object, ...]:
+    return values["event"], values["reason"], values["source"]
+
+
 def _fold(connection: sqlite3.Connection, values: dict[str, Any]) -> bool:
     """In a flood, add to the count of the newest entry like this one. A flood's unknown badges lose their ids."""
     is_unknown_badge = values["badge"] is not None and values["key"] is None
     flood = _FLOOD_OF_BADGES if is_unknown_badge else _FLOOD
     newest = f"SELECT id, time, key, door, badge FROM log WHERE {_OF_KIND} ORDER BY id DESC LIMIT {flood}"
-    recent = [row for row in connection.execute(newest, values) if abs(values["time"] - row[1]) < _FLOOD_SECONDS]
+    rows = connection.execute(newest, _kind(values))
+    recent = [row for row in rows if abs(values["time"] - row[1]) < _FLOOD_SECONDS]
     if len(recent) < flood:
         return False
     if is_unknown_badge:

@@ -37,6 +37,7 @@ class Database:
         self._connection: sqlite3.Connection | None = None
         self._signature: tuple[int, ...] | None = None
         self._formatted = False
+        self._deferred: set[tuple[str, tuple[object, ...]]] = set()
         #: Why the file is still in its older format.
         self._unmigrated: sqlite3.Error | None = None
         try:
@@ -151,7 +152,10 @@ class Database:
                         connection.execute(statement)
                 self._formatted = True
                 connection.execute("UPDATE state SET untouched = 0 WHERE untouched")
+                self._deferred.clear()
                 yield connection
+                for statement, values in self._deferred:
+                    connection.execute(statement, values)
                 connection.execute("COMMIT")
             except BaseException:
                 self.close()  # That rolls it back.
@@ -161,6 +165,10 @@ class Database:
         """Returns how many rows it changed."""
         with self.writing() as connection:
             return connection.execute(statement, values).rowcount
+
+    def defer(self, statement: str, *values: object) -> None:
+        """Inside `writing`: run it just before the transaction ends, and once however often it is asked for."""
+        self._deferred.add((statement, values))
 
     def _create(self) -> sqlite3.Connection:
         os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
