@@ -62,7 +62,7 @@ class _Round:
             return
         if time >= self._due:
             self._cued_at = min(self._cued_at, time)
-        side = self._side_of(face) if face else 0
+        side = self.side_of(face) if face else 0
         since_cue, since_begun = time - self._cued_at, time - self._begun_at
         too_early = side != 0 and since_cue < _SOONEST
         too_late = since_begun > _DONE_BY if self.begun else since_cue > _LATEST
@@ -75,7 +75,7 @@ class _Round:
         """For a frame of the recognised person. Anybody's can fail a round, but only theirs can answer the cue."""
         if self.is_under_way:
             self.turn.observe(face, time)
-            self._answered |= time >= self._begun_at and self._side_of(face) == self._side
+            self._answered |= time >= self._begun_at and self.side_of(face) == self._side
         return self._answered and self.turn.passed
 
     def _await_rest(self, face: Face, time: float) -> None:
@@ -86,7 +86,7 @@ class _Round:
         elif time - self._rest_since >= _REST_SECONDS:
             self._due = time + self._wait
 
-    def _side_of(self, face: Face) -> int:
+    def side_of(self, face: Face) -> int:
         """0 while it has not turned. Straightening up to face the camera is no turn."""
         if face.nose_offset > max(self._rest, 0) + _BEGUN:
             return 1
@@ -99,6 +99,7 @@ class Challenge(LivenessCheck):
 
     def __init__(self, matched: Sequence[Face], mirrored: bool) -> None:
         self._rounds = [_Round(matched, mirrored) for _ in range(_CUES)]
+        self._answered: _Round | None = None
 
     @property
     def passed(self) -> bool:
@@ -110,7 +111,9 @@ class Challenge(LivenessCheck):
 
     def watch(self, face: Face | None, time: float) -> None:
         if self._rounds:
-            self._rounds[0].watch(face, time)
+            is_still_turned = face and self._answered and self._answered.side_of(face)
+            if self._rounds[0].is_under_way or not is_still_turned:  # A turn that is held is no rest for the next cue.
+                self._rounds[0].watch(face, time)
             self.failed = self._rounds[0].failed
 
     def lose_track(self) -> None:
@@ -122,4 +125,4 @@ class Challenge(LivenessCheck):
 
     def observe(self, face: Face, time: float) -> None:
         if self._rounds and self._rounds[0].is_completed_by(face, time):
-            del self._rounds[0]
+            self._answered = self._rounds.pop(0)

@@ -108,3 +108,8 @@ def test_a_door_gives_the_cue_on_two_leds(config, face):
         lit, dark = (5, 6) if cue == "turn_left" else (6, 5)
         wait_for(lambda: running.levels(lit) == [0, 1, 0])
         assert running.levels(dark) == [0]
+
+
+def test_a_slight_turn_that_is_held_is_not_taken_for_rest(door, face, seeded):
+    turns, rng = sideways(face), np.random.default_rng(0)
+    assert all(Actor(turns, rng, reaction=(0.8, 0.9)).attempt(door, "ada", 10) for _ in range(4))
