@@ -5,7 +5,7 @@ from pathlib import Path
 
 import cv2
 
-from edgeface_runtime.media.folders import people_in
+from edgeface_runtime.media.folders import Folder, people_in
 from edgeface_runtime.media.sources import open_source
 
 ROOT = Path(__file__).parent.parent
@@ -20,6 +20,16 @@ def data_set(name):
     """Each person's files, less those that repeat another byte for byte."""
     people = people_in(DATA / name)[0]
     return {person: sorted({path.read_bytes(): path for path in paths}.values()) for person, paths in people.items()}
+
+
+def unseen_lfw():
+    """The people of LFW whom neither the network nor the detector trained on."""
+    from edgeface_export.datasets.pairs import read_pairs
+    from edgeface_export.starter.faces import UNSEEN_FOLDS
+
+    people = people_in(DATA / "lfw").people
+    pairs = [pair for pair in read_pairs(DATA / "lfw-pairs.txt", people) if pair.fold < UNSEEN_FOLDS]
+    return Folder({name: people[name] for name in sorted({name for pair in pairs for name in pair.people})}, [])
 
 
 def frames_of(path):

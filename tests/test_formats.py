@@ -2,8 +2,11 @@
 
 import hashlib
 import json
+import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import numpy as np
@@ -15,36 +18,94 @@ from hypothesis import strategies as st
 import edgeface
 from edgeface_export.experts import weights
 from edgeface_export.experts.weights import Weights
+from edgeface_runtime.door.web.credentials import Credentials
+from edgeface_runtime.media.images import read_image
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.model.properties import read_metadata
 from edgeface_runtime.model.stage import stages_of
-from tests.fixtures.make import HERE, picture
+from edgeface_runtime.vision.embedding import detector_of
+from tests.fixtures.make import HERE, PASSWORD, TOKEN, picture
 from tests.models import rewritten
 from tests.mutation import mutated
+from tests.needs import need
+from tests.scenes import placed, turning
+from tests.shared import ROOT
 
 MODEL = HERE / "model-1.onnx"
-#: A format is pinned when it is released.
-RELEASED_MODEL = RELEASED_WEIGHTS = RELEASED_STORE = 1
+VERSIONS = (1, 2)
+RELEASE_1 = "57e227f"
 
 
 def assert_whole(model, version, store):
     shutil.copyfile(HERE / f"store-{version}.db", store)
     with edgeface.Verifier(model, store) as door:
-        assert [(one.name, one.samples, one.badge) for one in door.people()] == [
+        assert [(one.name, one.samples, one.badge) for one in door.people() if not one.badge_only] == [
             (f"person {n}", 3, f"00{n}") for n in range(100, 105)
         ]
         assert door.identify(picture(102, 9)).name == "person 102" and not door.identify(picture(200, 0))
-        assert door.store.calibrations.load(door.model.best.scorer) and len(door.store.audit.entries()) == 6
+        assert door.store.calibrations.load(door.model.best.scorer)
+        assert len(door.store.audit.entries()) == {1: 6, 2: 13}[version]
 
 
-def test_every_format_version_opens(store, tmp_path):
-    for version in range(1, RELEASED_MODEL + 1):
-        assert_whole(HERE / f"model-{version}.onnx", 1, store)
-    for version in range(1, RELEASED_STORE + 1):
-        assert_whole(MODEL, version, store)
-    for version in range(1, RELEASED_WEIGHTS + 1):
-        edgeface.export(HERE / f"weights-{version}.npz", tmp_path / "exported.onnx")
-        assert_whole(tmp_path / "exported.onnx", 1, store)
+@pytest.mark.parametrize("version", VERSIONS)
+def test_every_format_version_opens(store, tmp_path, version):
+    assert_whole(HERE / f"model-{version}.onnx", version, store)
+    edgeface.export(HERE / f"weights-{version}.npz", tmp_path / "exported.onnx")
+    assert_whole(tmp_path / "exported.onnx", version, store)
+
+
+def test_store_2_keeps_its_rules_badges_and_removals(store):
+    shutil.copyfile(HERE / "store-2.db", store)
+    with edgeface.Verifier(HERE / "model-2.onnx", store) as door:
+        people = {one.name: one for one in door.people()}
+        ruled = people["person 101"]
+        assert (list(ruled.badges), ruled.hours, ruled.valid_until) == (
+            ["00101", "B2"],
+            "Mon-Fri 08:00-18:00",
+            "2099-12-31",
+        )
+        assert door.verify("person 101", picture(101, 9)).rule == "suspended"
+        assert people["guest"].badge_only and door.store.removals.was_removed("gone")
+
+
+def test_format_2_keeps_its_network_and_its_detector(model, face, tmp_path):
+    edgeface.export(HERE / "network-2.npz", tmp_path / "exported.onnx")
+    pinned, exported = Model(HERE / "detector-2.onnx"), Model(tmp_path / "exported.onnx")
+    assert pinned.fingerprint == exported.fingerprint
+    assert np.allclose(*(one.embed(one.best, picture(0, 0)[None]).vectors for one in (pinned, exported)), atol=0.02)
+    found, today = (detector_of(one).nearest(placed(face)) for one in (pinned, Model(model)))
+    assert np.abs(found.landmarks - today.landmarks).max() < 0.03 * today.size
+
+
+def test_credentials_1_let_the_same_people_in(store):
+    shutil.copyfile(HERE / "credentials-1.json", f"{store}.web")
+    kept = Credentials(store)
+    assert kept.token_name(TOKEN) == "fixture" and kept.is_logged_in(kept.log_in(PASSWORD, "127.0.0.1"))
+
+
+@pytest.mark.slow
+def test_people_whom_the_first_release_enrolled_pass_with_its_detector_and_with_todays(
+    light_model, store, tmp_path, orl
+):
+    """That release's own code makes the model, since its detector's weights are not ours to keep as a fixture."""
+    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE_1], capture_output=True)
+    need(archive.returncode == 0, "the project's history")
+    subprocess.run(["tar", "-x", "-C", tmp_path], input=archive.stdout, check=True)
+    (tmp_path / "pi_heif.py").write_text("def register_heif_opener(**options): pass")  # Only HEIC needed it.
+    old_model, folders = tmp_path / "old.onnx", (tmp_path, tmp_path / "export", tmp_path / "runtime")
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
+    commands = [["export", "-o", old_model]]
+    commands += [["enroll", str(n), *orl[n][:5], "--model", old_model, "--store", store] for n in range(3)]
+    for command in commands:
+        subprocess.run([sys.executable, "-m", "edgeface", *command], cwd=tmp_path, env=environment, check=True)
+
+    scores = []
+    for path, version in ((old_model, 1), (light_model, 2)):
+        with edgeface.Verifier(path, store) as door:
+            assert door.model.format == version and not door.identify(orl[5][0])
+            assert door.attempt("1", [(frame, n / 15) for n, frame in enumerate(turning(read_image(orl[1][0])))])
+            scores.append([door.verify(str(n), probe).score for n in range(3) for probe in orl[n][5:]])
+    assert abs(np.mean(scores[1]) - np.mean(scores[0])) < 0.02
 
 
 @pytest.mark.parametrize("recipe", ["compact", "light"])

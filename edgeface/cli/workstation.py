@@ -36,12 +36,13 @@ def export(
     neural_mean: NeuralMean = 0.0,
     neural_std: NeuralStd = 1.0,
     neural_bgr: NeuralBgr = False,
+    for_gpu: Annotated[bool, Option("--for-gpu", help="Keep SFace in float32, for --provider cuda.")] = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Make a model from weights, with no training data."""
     with training_libraries():
         scaling = edgeface.Scaling(neural_mean, neural_std, neural_bgr)
-        made = edgeface.export(weights, output, recipe=recipe, neural=neural, far=far, scaling=scaling)
+        made = edgeface.export(weights, output, recipe=recipe, neural=neural, far=far, scaling=scaling, for_gpu=for_gpu)
     show(as_json, asdict(made), _in_words(made, has_neural=bool(neural)))
 
 

@@ -78,10 +78,9 @@ class Verifier:
     def follow(self, name: str, frames: Iterable[ImageLike], *, camera_name: str | None = None) -> Iterator[Decision]:
         """One decision a frame, tracking the face. Each is a new chance for an impostor: a door uses `attempt`."""
         name, camera = names.tidy(name), named_camera(camera_name)
-        tracker = Tracker(self.detector, lazy=True)
+        tracker = Tracker(self.detector)
         self.matcher.claim(name)
-        images = map(as_scaled, frames)
-        return (stills.decide(self.matcher, name, tracker.update(image), camera, scale) for image, scale in images)
+        return stills.follow(self.matcher, name, tracker, map(as_scaled, frames), camera)
 
     def attempt(
         self,

@@ -7,23 +7,26 @@ import numpy as np
 
 import edgeface
 from edgeface_export.common.settings import Settings
-from edgeface_export.datasets.folders import read_crops
+from edgeface_export.datasets.folders import read_crops, read_subjects
 from edgeface_export.datasets.pairs import read_pairs
 from edgeface_export.evaluation.comparisons import FUSED, score_pairs
 from edgeface_export.evaluation.metrics import fold_accuracy
+from edgeface_export.graph.assemble import detector_alone
+from edgeface_export.starter.faces import UNSEEN_FOLDS
 from edgeface_export.training.fitting import fit_all
 from edgeface_export.training.held_out import embed_crops
 from edgeface_export.training.model_file import model_bytes
 from edgeface_runtime.media.folders import people_in
 from edgeface_runtime.model.model import Model
 from tests.benchmarks.common import table, workshop
-from tests.shared import DATA, DATA_SETS
+from tests.shared import DATA, DATA_SETS, unseen_lfw
 
 
 def detector(folder):
     with table("The detector", "Set", "Pictures", "No face found") as row:
-        for name in (*DATA_SETS, "lfw"):
-            faces = read_crops(DATA / name)
+        folders = {name: people_in(DATA / name) for name in DATA_SETS} | {"lfw": unseen_lfw()}
+        for name, people in folders.items():
+            faces = read_subjects(people, detector_alone(), lambda face: face.crop)
             row(name, len(faces.paths) + len(faces.faceless), len(faces.faceless))
 
 
@@ -46,14 +49,15 @@ def sets(folder):
 
 
 def lfw(folder):
-    """Ten light models, each fitted without its fold's people. A pair with a missed face counts as rejected."""
+    """A light model for each fold that the detector never saw, fitted without its people. A missed face is rejected."""
     faces = read_crops(DATA / "lfw")
-    pairs = read_pairs(DATA / "lfw-pairs.txt", people_in(DATA / "lfw")[0])
+    listed = read_pairs(DATA / "lfw-pairs.txt", people_in(DATA / "lfw").people)
+    pairs = [pair for pair in listed if pair.fold < UNSEEN_FOLDS]
     rows = {path: number for number, path in enumerate(faces.paths)}
     first, second = np.array([[rows.get(path, len(rows)) for path in pair.paths] for pair in pairs]).T
     folds, same = np.array([(pair.fold, pair.people[0] == pair.people[1]) for pair in pairs]).T
     scores = {}
-    for fold in range(10):
+    for fold in range(UNSEEN_FOLDS):
         tested = {person for pair in pairs if pair.fold == fold for person in pair.people}
         left_out = np.isin(np.array(faces.names)[faces.people], list(tested))
         # Two pictures are filed under two names each, so the pictures are left out as well as the names.
@@ -68,7 +72,7 @@ def lfw(folder):
         for name, own in scores.items():
             by_fold = fold_accuracy(np.array(own), same.astype(bool), folds)
             label = "light" if name == FUSED else name
-            row(label, f"{by_fold.mean():.2%}", f"{by_fold.std(ddof=1) / np.sqrt(10):.2%}")
+            row(label, f"{by_fold.mean():.2%}", f"{by_fold.std(ddof=1) / np.sqrt(UNSEEN_FOLDS):.2%}")
 
 
 if __name__ == "__main__":

@@ -16,101 +16,25 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 
 import cv2
 import numpy as np
 from msgspec.structs import replace
 
-from edgeface import EnrolmentError, Verifier
+from edgeface import Verifier
 from edgeface_export.experts.weights import Weights
 from edgeface_export.training.model_file import model_bytes
 from edgeface_runtime.media.images import read_image
 from edgeface_runtime.model.model import Model
-from edgeface_runtime.vision.embedding import detector_of, pictures_for
+from edgeface_runtime.vision.embedding import detector_of, pictures_for, without_frame
 from tests.benchmarks.common import add_strangers, table, workshop
-from tests.benchmarks.peers import Dlib, OpenCv, write_plain_sface
+from tests.benchmarks.frames import frames
+from tests.benchmarks.timing import CALTECH, enrolled, mean_ms, raced, widened
 from tests.servers import MjpegServer, process_figures
-from tests.shared import DATA, ROOT, data_set, frames_of
+from tests.shared import DATA, ROOT, SFACE, frames_of
 
 EDGEFACE = str(Path(sys.executable).with_name("edgeface"))
-CALTECH = data_set("caltech")
-
-
-def mean_ms(work, items):
-    items = list(items)
-    work(items[0])
-    start = time.perf_counter()
-    for item in items:
-        work(item)
-    return 1000 * (time.perf_counter() - start) / len(items)
-
-
-def raced(contestants, items, rounds=5):
-    """Mean times, taken in turns on parts of the items, so that a slow spell of the machine hits everyone."""
-    return np.mean([[mean_ms(work, items[i::rounds]) for work in contestants] for i in range(rounds)], axis=0).tolist()
-
-
-def enrolled(folder, model, names, store):
-    door = Verifier(folder / f"{model}.onnx", folder / store)
-    for name in names:
-        with suppress(EnrolmentError):
-            door.enroll(name, CALTECH[name][:5])
-    return door
-
-
-def widened(frame, size):
-    """The frame scaled to that height, on a wider canvas if need be."""
-    scaled = cv2.resize(frame, (size[1] * 4 // 3, size[1]), interpolation=cv2.INTER_CUBIC)
-    side = (size[0] - scaled.shape[1]) // 2
-    return cv2.copyMakeBorder(scaled, 0, 0, side, side, cv2.BORDER_REPLICATE)
-
-
-def frames(folder):
-    sface = write_plain_sface(folder / "sface.onnx")
-    peer = OpenCv(sface)
-    owners = [name for name, paths in CALTECH.items() if len(paths) > 10]
-    compact, light, neural = (
-        enrolled(folder, model, owners, f"{model}.db") for model in ("compact", "light", "neural")
-    )
-    claims = [(name, read_image(path)) for name in owners for path in CALTECH[name][5:]]
-    clips = [frames_of(path) for path in sorted(DATA.glob("clips/*/*"))]
-    far = [(owners[0], frame) for clip in clips for frame in clip[::10]]
-
-    with table(
-        "Frame to decision, beside OpenCV YuNet (at 120 rows) and SFace", "Work", "edgeface ms", "Peer ms", "Ratio"
-    ) as row:
-
-        def compare(label, door, items, against=peer):
-            ours, theirs = raced([lambda claim: door.verify(*claim), lambda claim: against(claim[1])], items)
-            row(label, ours, theirs, f"{theirs / ours:.1f}x")
-
-        compare("compact, fresh 640x480", compact, claims)
-        ours = theirs = 0
-        for clip in clips:
-            start = time.perf_counter()
-            assert len(list(compact.follow(owners[0], clip))) == len(clip)
-            ours += 1000 * (time.perf_counter() - start) / sum(map(len, clips))
-            theirs += mean_ms(peer, clip[::6]) * len(clip) / sum(map(len, clips))
-        row("compact, follow", ours, theirs, f"{theirs / ours:.1f}x")
-        compare("compact, fresh, far faces (60 px)", compact, far)
-        compare("light, fresh 640x480", light, claims)
-        compare("neural, fresh 640x480", neural, claims)
-        for size in ((320, 240), (1280, 720), (1920, 1080)):
-            compare(
-                f"compact, fresh {size[0]}x{size[1]}",
-                compact,
-                [(name, widened(image, size)) for name, image in claims[::5]],
-            )
-        walls = [cv2.resize(clip[0][:180, 400:], (640, 480)) for clip in clips]
-        clutter = [cv2.resize(np.hstack([image[:, :110], image[:, -110:]]), (640, 480)) for _, image in claims[::3]]
-        compare("compact, a still of an empty wall", compact, [(owners[0], image) for image in walls])
-        faceless = [image for image in clutter if compact.verify(owners[0], image).reason == "no_face"]
-        compare("compact, a still of clutter with no face", compact, [(owners[0], image) for image in faceless])
-        compare("compact, fresh, beside the peer at full frame size", compact, claims[::3], OpenCv(sface, None))
-        if find_spec("dlib"):
-            compare("compact, fresh, beside dlib", compact, claims[::15], Dlib())
 
 
 def experts(folder):
@@ -119,10 +43,9 @@ def experts(folder):
     alone = Model(model_bytes(Weights([starter.network], replace(starter.about, fusion=(1.0,)))))
     compact, neural = Model(folder / "compact.onnx"), Model(folder / "neural.onnx")
     stages = {"the network": (alone, alone.best), "compact": (compact, compact.best), "SFace": (neural, neural.best)}
-    faces = [detector_of(compact).nearest(read_image(paths[0])) for paths in CALTECH.values()] * 20
+    found = [detector_of(compact).nearest(read_image(paths[0])) for paths in CALTECH.values()]
+    faces = [without_frame(neural, face) for face in found] * 20  # Their views are cut, so that cutting is not timed.
     work = [lambda face, m=model, s=stage: m.embed(s, pictures_for(s, face)) for model, stage in stages.values()]
-    for face in faces:
-        face.without_frame()  # Cuts each view once, so that cutting is not timed.
     costs = raced(work, faces)
     with table("An aligned face to its vector", "Experts", "ms", "SFace costs") as row:
         for label, cost in zip(stages, costs, strict=True):
@@ -222,7 +145,7 @@ def load_of(arguments, seconds=15, then=None):
 
 def serve(folder):
     clip = frames_of(DATA / "clips" / "b" / "milk.mkv")
-    with Verifier(folder / "compact.onnx", folder / "serve.db") as door:
+    with Verifier(folder / "neural.onnx", folder / "serve.db") as door:
         door.enroll("b", clip[::10])
     rng, wall = np.random.default_rng(0), cv2.resize(clip[0][:180, 400:], (640, 480))
     empty = [np.clip(wall + rng.normal(0, 3, wall.shape), 0, 255).astype(np.uint8) for _ in range(10)]
@@ -233,17 +156,21 @@ def serve(folder):
             connection.sendall(b'{"name": "b"}\n')
             assert json.loads(connection.makefile().readline())["accepted"]
 
+    def claims():
+        return round(mean_ms(claim, range(10)))
+
     with table(
         "serve, 640x480 MJPEG at 10 fps", "Scene", "% of a core, less decoding", "Peak MB", "ms from claim to answer"
     ) as row:
-        for label, scene, settings, then in (
-            ("empty, hands-free", empty, 'mode = "hands-free"', None),
-            ("a face in view, hands-free", clip, 'mode = "hands-free"', None),
-            ("claims, no liveness", clip, "liveness = false", lambda: round(mean_ms(claim, range(10)))),
+        for label, kind, scene, settings, then in (
+            ("empty, hands-free", "compact", empty, 'mode = "hands-free"', None),
+            ("a face in view, hands-free", "compact", clip, 'mode = "hands-free"', None),
+            ("claims, no liveness", "compact", clip, "liveness = false", claims),
+            ("the same, neural", "neural", clip, "liveness = false", claims),
         ):
             with MjpegServer(scene, fps=10) as camera:
                 (folder / "door.toml").write_text(
-                    f'model = "compact.onnx"\nstore = "serve.db"\ncamera = "{camera.url}"\n{settings}'
+                    f'model = "{kind}.onnx"\nstore = "serve.db"\ncamera = "{camera.url}"\n{settings}'
                 )
                 decoding = load_of([sys.executable, "-c", _DECODE_ONLY, camera.url])[0]
                 load, peak, answer = load_of([EDGEFACE, "serve", "--config", folder / "door.toml"], then=then)
@@ -255,6 +182,15 @@ def train(folder):
     out, compact, tenth = folder / "out.onnx", folder / "compact.onnx", folder / "tenth"
     for person in sorted((DATA / "lfw").iterdir())[::10]:
         shutil.copytree(person, tenth / person.name, copy_function=os.symlink)
+    badges = folder / "badges.csv"
+    badges.write_text("name,badges\n" + "".join(f"person {number},{number}\n" for number in range(10_000)))
+
+    def distill(faces, steps):
+        return ["distill", faces, "--teacher", SFACE, "--steps", str(steps), "-o", folder / "network.npz"]
+
+    def store_import(people):
+        return ["store", "import", people, "--model", compact, "--store", folder / f"{people.stem}.db"]
+
     with table("Workstation, every core", "Command", "Seconds", "Peak MB") as row:
         for label, arguments in {
             "export": ["export", "-o", out],
@@ -270,6 +206,12 @@ def train(folder):
                 folder / "report.html",
             ],
             "evaluate on lfw": ["evaluate", compact, DATA / "lfw"],
+            "evaluate on a tenth of lfw, neural": ["evaluate", folder / "neural.onnx", tenth],
+            "distill on orl, 32 steps": distill(DATA / "orl", 32),
+            "distill on a tenth of lfw, 128 steps": distill(tenth, 128),
+            "store import of orl": store_import(DATA / "orl"),
+            "store import of lfw": store_import(DATA / "lfw"),
+            "store import of 10,000 badges from a CSV file": store_import(badges),
         }.items():
             start, peak = time.perf_counter(), 0
             quiet = subprocess.DEVNULL
@@ -278,7 +220,7 @@ def train(folder):
                     with suppress(KeyError, OSError):  # It may have just ended.
                         peak = process_figures(process.pid).peak_megabytes
                     time.sleep(0.1)
-            assert process.returncode == 0
+            assert process.returncode == 0 or (arguments[0], process.returncode) == ("store", 2)  # Some are refused.
             row(label, round(time.perf_counter() - start), round(peak))
 
 

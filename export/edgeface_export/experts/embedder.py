@@ -18,6 +18,7 @@ from spox import Var
 
 from edgeface_export.common.workers import in_threads
 from edgeface_export.experts.expert import fingerprint
+from edgeface_export.graph import sface
 from edgeface_export.graph.assemble import ARCFACE_INPUT
 from edgeface_export.graph.embedder import plain_graph
 from edgeface_export.graph.ops import as_float, floats, ints
@@ -48,6 +49,10 @@ class Scaling:
             raise EdgefaceError("the embedder's mean must be a number, and its std a positive one")
 
 
+def _is_sface(path: Path) -> bool:
+    return hashlib.sha256(path.read_bytes()).hexdigest() == SFACE_SHA256
+
+
 def fetch_sface() -> Path:
     """SFace from the hub client's cache, or else from the hub. Its hash is checked either way."""
     import huggingface_hub as hub
@@ -62,7 +67,7 @@ def fetch_sface() -> Path:
             path = hub.hf_hub_download(SFACE_REPO, SFACE_FILE, token=False)
         except Exception as error:  # The client's HTTP library, and so its errors, change between releases.
             raise ModelError(f"cannot get SFace from its hub ({type(error).__name__}); {by_hand}") from None
-    if hashlib.sha256(Path(path).read_bytes()).hexdigest() != SFACE_SHA256:
+    if not _is_sface(Path(path)):
         raise ModelError(f"{path} does not have SFace's SHA-256; delete it, or {by_hand}")
     return Path(path)
 
@@ -89,6 +94,7 @@ class Embedder:
             raise ModelError(f"{path}: not an ONNX embedder with one 1x3x112x112 float input ({cause})") from None
         if not (np.isfinite(self.signature).all() and self.signature.any() and len(self.signature) > 1):
             raise ModelError(f"{path}: the embedder gives no usable vector")
+        self._is_sface = _is_sface(path)
         self.arrays = {tensor.name: numpy_helper.to_array(tensor) for tensor in original.graph.initializer}
         self.arrays["/scaling"] = np.array([self.scaling.mean, self.scaling.std, self.scaling.bgr], np.float64)
         self.arrays["/nodes"] = np.frombuffer(b"".join(n.SerializeToString() for n in original.graph.node), np.uint8)
@@ -129,10 +135,16 @@ class Embedder:
         )
 
     def graph(self, picture: Var) -> Var:
+        (vector,) = spox.inline(self._model)(self._scaled(picture)).values()
+        return op.reshape(vector, ints(1, -1))
+
+    def fastest_graph(self, picture: Var) -> Var:
+        """On a processor. Only SFace is known to bear whole numbers."""
+        return sface.quantised(self.plain(), self._scaled(picture)) if self._is_sface else self.graph(picture)
+
+    def _scaled(self, picture: Var) -> Var:
         batch_of_one = op.reshape(picture, ints(1, *ARCFACE.shape))
         pixels = as_float(op.transpose(batch_of_one, perm=[0, 3, 1, 2]))
         if self.scaling.bgr:
             pixels = op.gather(pixels, ints(2, 1, 0), axis=1)
-        scaled = op.div(op.sub(pixels, floats(self.scaling.mean)), floats(self.scaling.std))
-        (vector,) = spox.inline(self._model)(scaled).values()
-        return op.reshape(vector, ints(1, -1))
+        return op.div(op.sub(pixels, floats(self.scaling.mean)), floats(self.scaling.std))

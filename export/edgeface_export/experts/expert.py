@@ -7,26 +7,23 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-import spox.opset.ai.onnx.v17 as op
 from spox import Var
 
 from edgeface_export.common.settings import Settings
-from edgeface_export.graph import mtcnn
 from edgeface_export.graph.assemble import CROP_INPUT
 from edgeface_export.graph.front import Front
-from edgeface_export.graph.ops import as_float, floats, unit_rows
+from edgeface_export.graph.integers import linear
+from edgeface_export.graph.ops import unit_rows
 from edgeface_runtime.common.arrays import Array
 from edgeface_runtime.model.metadata import ALIGNMENT_VERSION, Box, ExpertInfo
 
-#: Whole-number weights have 7 bits. With 8, AVX2's paired uint8 x int8 products would saturate, and x86 would disagree
-#: with ARM.
-LARGEST_WEIGHT = 63
+#: Stands for where a face's landmarks lie. It is the hash of MTCNN's weights, which taught the compact detector.
+_LANDMARKS = "39110ca434fb479a484f41b7630c218136576b32232226a981949ed56a643722"
 
 
 def fingerprint(kind: str, arrays: dict[str, Array], aligned: bool) -> str:
     """Changes when stored vectors would no longer compare: never with the graph's bytes or a threshold."""
-    digest = hashlib.sha256(f"{kind} {ALIGNMENT_VERSION} {'resized' if aligned else mtcnn.digest()}".encode())
+    digest = hashlib.sha256(f"{kind} {ALIGNMENT_VERSION} {'resized' if aligned else _LANDMARKS}".encode())
     for name, array in sorted(arrays.items()):
         digest.update(f"{name} {array.dtype.str} {array.shape}".encode() + array.tobytes())
     return digest.hexdigest()[:16]
@@ -68,16 +65,8 @@ class Expert(ABC):
             regions=self.regions(settings),
         )
 
-    def _linear(self, features: Var) -> Var:
-        """The features are uint8 if the matrix is int8."""
-        matrix, bias = self.arrays["matrix"], floats(self.arrays["bias"])
-        if matrix.dtype != np.int8:
-            return op.gemm(as_float(features), floats(matrix), bias)
-        products = as_float(op.matmul_integer(features, op.const(np.ascontiguousarray(matrix))))
-        return op.add(op.mul(products, floats(self.arrays["scale"])), bias)
-
     def _project(self, features: Var) -> Var:
-        return unit_rows(self._linear(features))
+        return unit_rows(linear(features, self.arrays))
 
 
 class FittedExpert(Expert):
@@ -91,10 +80,3 @@ class FittedExpert(Expert):
     @classmethod
     def pictures_needed(cls, settings: Settings) -> int:
         return 0
-
-
-def integer_map(matrix: Array, mean: Array) -> dict[str, Array]:
-    """The arrays of (features - mean) @ matrix in whole numbers: a quarter of the memory to read for each face."""
-    scale = np.abs(matrix).max(axis=0).astype(np.float64) / LARGEST_WEIGHT
-    whole = np.round(matrix / scale).astype(np.int8)
-    return {"matrix": whole, "scale": scale.astype(np.float32), "bias": (-mean @ (whole * scale)).astype(np.float32)}

@@ -10,6 +10,7 @@ from edgeface_export.experts import cohort
 from edgeface_export.experts.expert import Expert
 from edgeface_export.graph import network
 from edgeface_export.graph.front import CropGraph, Front
+from edgeface_export.graph.integers import linear
 from edgeface_export.graph.ops import floats, unit_rows, window
 from edgeface_runtime.common.arrays import Array, unit
 
@@ -54,7 +55,7 @@ class Network(Expert):
 
     def _outputs(self, front: Front) -> Var:
         if front.network is None:
-            front.network = self._linear(network.features(front.crops, self.arrays))
+            front.network = linear(network.features(front.crops, self.arrays), self.arrays)
         return front.network
 
     def _vectors(self, front: Front) -> Var:

@@ -8,8 +8,9 @@ from spox import Var
 
 from edgeface_export.common.settings import Settings, thinned
 from edgeface_export.estimators import RegionPCA
-from edgeface_export.experts.expert import Expert, FittedExpert, integer_map
+from edgeface_export.experts.expert import Expert, FittedExpert
 from edgeface_export.graph.front import REDUCED_STEP, Front, equaliser
+from edgeface_export.graph.integers import integer_map
 from edgeface_export.graph.ops import window
 from edgeface_runtime.common.arrays import Array
 from edgeface_runtime.model.metadata import Box

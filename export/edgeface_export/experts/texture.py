@@ -12,9 +12,10 @@ from edgeface_export.common.settings import Settings
 from edgeface_export.estimators import ShrunkLDA
 from edgeface_export.estimators.linear import class_means
 from edgeface_export.experts import cohort
-from edgeface_export.experts.expert import Expert, FittedExpert, integer_map
+from edgeface_export.experts.expert import Expert, FittedExpert
 from edgeface_export.experts.nuisances import NUISANCES
 from edgeface_export.graph.front import Front, texturer
+from edgeface_export.graph.integers import integer_map
 from edgeface_export.graph.texture import VERSION
 from edgeface_runtime.common.arrays import Array, unit
 

@@ -8,22 +8,21 @@ import spox
 import spox.opset.ai.onnx.v17 as op
 from spox import Var
 
-from edgeface_export.graph import mtcnn
+from edgeface_export.graph import detector
 from edgeface_export.graph.front import Front
 from edgeface_export.graph.ops import branch, build, filled, floats, ints, unit_rows
 from edgeface_runtime.model.metadata import Metadata
 from edgeface_runtime.model.session import empty_inputs, open_session
 from edgeface_runtime.model.stage import stages_of
 from edgeface_runtime.vision.alignment import ARCFACE, PAPERS
-from edgeface_runtime.vision.mtcnn import ONET_INPUT, ONET_SIDE, PNET_INPUT, RNET_INPUT, RNET_SIDE, Mtcnn
+from edgeface_runtime.vision.compact_detector import PATCH_INPUT, PATCH_SIDE, SCENE_INPUT, CompactDetector
 
 CROP_INPUT, ARCFACE_INPUT = "crop", "portrait"
 _OUTPUTS = ("found", "vectors", "scores", "expert_scores", "confidence")
 #: The shape of one item of each picture input. An input that holds no item skips its part of the graph.
 _PICTURE_INPUTS: dict[str, tuple[str | int, ...]] = {
-    PNET_INPUT: ("scene_height", "scene_width"),
-    RNET_INPUT: (RNET_SIDE, RNET_SIDE),
-    ONET_INPUT: (ONET_SIDE, ONET_SIDE),
+    SCENE_INPUT: ("scene_height", "scene_width"),
+    PATCH_INPUT: (PATCH_SIDE, PATCH_SIDE),
     CROP_INPUT: PAPERS.shape,
     ARCFACE_INPUT: ARCFACE.shape,
 }
@@ -34,14 +33,8 @@ def _nothing(rank: int, columns: int = 0) -> Var:
 
 
 def _found(inputs: dict[str, Var]) -> Var:
-    def proposals() -> Sequence[Var]:
-        return branch(
-            filled(inputs[RNET_INPUT]),
-            lambda: [mtcnn.classify("rnet", inputs[RNET_INPUT])],
-            lambda: [mtcnn.propose(inputs[PNET_INPUT])],
-        )
-
-    return branch(filled(inputs[ONET_INPUT]), lambda: [mtcnn.classify("onet", inputs[ONET_INPUT])], proposals)[0]
+    scene, patches = inputs[SCENE_INPUT], inputs[PATCH_INPUT]
+    return branch(filled(patches), lambda: [detector.place_landmarks(patches)], lambda: [detector.propose(scene)])[0]
 
 
 def _without(directions: Var, rows: Var) -> Var:
@@ -80,12 +73,12 @@ def _picture_inputs() -> dict[str, Var]:
     return {name: spox.argument(spox.Tensor(np.uint8, shape)) for name, shape in shapes.items()}
 
 
-def detector_alone() -> Mtcnn:
+def detector_alone() -> CompactDetector:
     """The detector of every model, for use before there are experts."""
     inputs = _picture_inputs()
     session = open_session(build(inputs, {"found": _found(inputs)}).SerializeToString())
     empty = empty_inputs(session)
-    return Mtcnn(lambda given: session.run(None, empty | given))
+    return CompactDetector(lambda given: session.run(None, empty | given))
 
 
 def assemble(
@@ -100,36 +93,40 @@ def assemble(
         name: spox.argument(spox.Tensor(np.float32, (f"{name}_count", size))) for name in ("probes", "templates")
     }
 
-    def fused_experts() -> Sequence[Var]:
-        front = Front(inputs[CROP_INPUT])
-        joined = op.concat([expert(front) for expert in experts], axis=1)
-        vectors = op.pad(joined, ints(0, 0, 0, size - fused_size)) if embedder else joined
-        return [vectors, confidence(front) if confidence else _nothing(1)]
-
-    def embedded_or_given() -> Sequence[Var]:
-        if not embedder:
-            return [op.identity(inputs["probes"]), _nothing(1)]
-        (vectors,) = branch(
-            filled(inputs[ARCFACE_INPUT]),
-            lambda: [op.pad(unit_rows(embedder(inputs[ARCFACE_INPUT])), ints(0, fused_size, 0, 0))],
-            lambda: [op.identity(inputs["probes"])],
-        )
-        return [vectors, _nothing(1)]
-
-    def recognise() -> Sequence[Var]:
-        vectors, confidences = branch(filled(inputs[CROP_INPUT]), fused_experts, embedded_or_given)
+    def recognised(vectors: Var, confidences: Var) -> Sequence[Var]:
         scores = branch(
             filled(inputs["templates"]),
             lambda: _scores(vectors, inputs["templates"], metadata),
             lambda: [_nothing(2), _nothing(3)],
         )
-        return [_nothing(2), vectors, *scores, confidences]
+        return [_nothing(3), vectors, *scores, confidences]
+
+    def fused_experts() -> Sequence[Var]:
+        front = Front(inputs[CROP_INPUT])
+        joined = op.concat([expert(front) for expert in experts], axis=1)
+        vectors = op.pad(joined, ints(0, 0, 0, size - fused_size)) if embedder else joined
+        return recognised(vectors, confidence(front) if confidence else _nothing(1))
 
     def detect() -> Sequence[Var]:
-        found = _nothing(2) if metadata.aligned else _found(inputs)
+        found = _nothing(3) if metadata.aligned else _found(inputs)
         return [found, _nothing(2, size), _nothing(2), _nothing(3), _nothing(1)]
 
-    results = branch(filled(inputs[PNET_INPUT], inputs[RNET_INPUT], inputs[ONET_INPUT]), detect, recognise)
+    def embedded() -> Sequence[Var]:
+        assert embedder
+        return recognised(op.pad(unit_rows(embedder(inputs[ARCFACE_INPUT])), ints(0, fused_size, 0, 0)), _nothing(1))
+
+    def found_or_given() -> Sequence[Var]:
+        to_detect = filled(inputs[SCENE_INPUT], inputs[PATCH_INPUT])
+        return branch(to_detect, detect, lambda: recognised(op.identity(inputs["probes"]), _nothing(1)))
+
+    def all_but_the_embedder() -> Sequence[Var]:
+        return branch(filled(inputs[CROP_INPUT]), fused_experts, found_or_given)
+
+    # The largest network lies in the outermost branch, where its weights cost the least memory.
+    if embedder:
+        results = branch(filled(inputs[ARCFACE_INPUT]), embedded, all_but_the_embedder)
+    else:
+        results = all_but_the_embedder()
     model = build(inputs, dict(zip(_OUTPUTS, results, strict=True)))
     model.producer_name = "edgeface"
     return model

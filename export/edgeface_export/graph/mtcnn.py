@@ -1,20 +1,23 @@
 """MTCNN's three networks (Zhang et al. 2016), rebuilt for grey input from the `mtcnn` package's arrays.
 
-Each returns rows of: the logit of a face, four box offsets and, for O-Net, ten landmark coordinates.
+They teach the compact detector. Each returns rows of: the logit of a face, four box offsets and, for O-Net, ten
+landmark coordinates.
 """
 
-import hashlib
 from functools import cache
 from importlib.metadata import distribution
 
 import joblib
 import lz4.frame
 import numpy as np
+import spox
 import spox.opset.ai.onnx.v17 as op
 from spox import Var
 
-from edgeface_export.graph.ops import as_float, floats, ints
+from edgeface_export.graph.ops import as_float, branch, build, filled, floats, ints
 from edgeface_runtime.common.arrays import Array
+from edgeface_runtime.model.session import empty_inputs, open_session
+from edgeface_runtime.vision.mtcnn import ONET_INPUT, ONET_SIDE, PNET_INPUT, RNET_INPUT, RNET_SIDE, Mtcnn
 
 #: onnxruntime keeps its fast blocked layout from layer to layer only if channels are a multiple of this.
 _BLOCK = 8
@@ -33,10 +36,6 @@ def arrays(network: str) -> list[Array]:
     # joblib would leave its own decompressor open, of which Python 3.13 and later complain.
     with lz4.frame.open(path) as file:
         return list(joblib.load(file))
-
-
-def digest() -> str:
-    return hashlib.sha256(b"".join(array.tobytes() for network in _POOLS for array in arrays(network))).hexdigest()
 
 
 def _conv_prelu(x: Var, kernel: Array, bias: Array, slope: Array) -> Var:
@@ -84,3 +83,21 @@ def classify(network: str, patches: Var) -> Var:
     dense = dense.reshape(3, 3, -1, len(bias)).transpose(2, 1, 0, 3).reshape(dense.shape)  # From W, H, C order.
     hidden = op.prelu(op.gemm(op.flatten(_trunk(network, patches)), floats(dense), floats(bias)), floats(slope))
     return op.gemm(hidden, floats(_head(heads[::2])), floats(_head(heads[1::2])))
+
+
+def detector() -> Mtcnn:
+    shapes: dict[str, tuple[str | int, ...]] = {
+        PNET_INPUT: ("scenes", "height", "width"),
+        RNET_INPUT: ("thumb_count", RNET_SIDE, RNET_SIDE),
+        ONET_INPUT: ("patch_count", ONET_SIDE, ONET_SIDE),
+    }
+    inputs = {name: spox.argument(spox.Tensor(np.uint8, shape)) for name, shape in shapes.items()}
+    scene, thumbs, patches = inputs.values()
+    (found,) = branch(
+        filled(patches),
+        lambda: [classify("onet", patches)],
+        lambda: branch(filled(thumbs), lambda: [classify("rnet", thumbs)], lambda: [propose(scene)]),
+    )
+    session = open_session(build(inputs, {"found": found}).SerializeToString())
+    empty = empty_inputs(session)
+    return Mtcnn(lambda given: session.run(None, empty | given))

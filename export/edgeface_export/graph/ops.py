@@ -57,13 +57,31 @@ def build(inputs: dict[str, Var], outputs: dict[str, Var]) -> onnx.ModelProto:
     model.ir_version = IR_VERSION
     model.opset_import[0].version = OPSET  # spox names the oldest opset that has these same operators.
     _tidy(model.graph)
+    _hoist_weights(model.graph)
     return model
+
+
+def _branches(graph: onnx.GraphProto) -> list[onnx.GraphProto]:
+    return [attribute.g for node in graph.node for attribute in node.attribute if attribute.HasField("g")]
 
 
 def _tidy(graph: onnx.GraphProto) -> None:
     for node in graph.node:
         if node.op_type == "MaxPool":  # spox always asks for the indices, which forces a slow kernel.
             del node.output[1:]
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                _tidy(attribute.g)
+    for inner in _branches(graph):
+        _tidy(inner)
+
+
+def _hoist_weights(graph: onnx.GraphProto) -> None:
+    """Move whole-number weights out of the graph's own branches, where onnxruntime would hold several copies of them.
+
+    Those of deeper branches stay, since it packs weights for its fast kernels only if they lie at most one level up.
+    """
+    for inner in _branches(graph):
+        for place, node in reversed(list(enumerate(inner.node))):
+            weights = node.attribute[0].t if node.op_type == "Constant" else None
+            if weights and weights.data_type == onnx.TensorProto.INT8 and len(weights.dims) > 1:
+                weights.name = node.output[0]
+                graph.initializer.append(weights)
+                del inner.node[place]

@@ -17,6 +17,7 @@ from edgeface_export.datasets.folders import read_crops
 from edgeface_export.experts.embedder import Embedder
 from edgeface_export.experts.recipes import STARTERS
 from edgeface_export.experts.weights import Weights, starter_path
+from edgeface_export.graph import detector
 from edgeface_export.starter import faces as linking
 from edgeface_export.starter.fairface import training_folder
 from edgeface_export.starter.thresholds import COLUMNS, LEEWAY, measure_strangers
@@ -34,11 +35,35 @@ app = typer.Typer(add_completion=False)
 
 @app.command()
 def faces(data: Path, fairface: Path, sface: Path, output: Path) -> None:
-    """Link the pictures that may train: OUTPUT/network for `distill`, and OUTPUT/fusion for `fit`."""
+    """Link the pictures that may train: OUTPUT/network for `distill` and `label`, and OUTPUT/fusion for `fit`."""
     lfw, pairs = data / "lfw", data / "lfw-pairs.txt"
     linking.link_lfw(lfw, pairs, linking.TEST_FOLDS, output / "fusion")
-    linking.link_lfw(lfw, pairs, linking.TEST_FOLDS + 1, output / "network" / "lfw")
+    linking.link_lfw(lfw, pairs, linking.UNSEEN_FOLDS, output / "network" / "lfw")
     linking.link_fairface(fairface, Embedder(sface), output / "network" / "fairface")
+
+
+@app.command()
+def label(pictures: Path, output: Path) -> None:
+    """Write what MTCNN says of each picture to OUTPUT, a .npz file for `proposer` and `landmarker`."""
+    from edgeface_export.training.distillation.detector.labels import write_labels
+
+    write_labels(files_under(pictures), output)
+
+
+@app.command()
+def proposer(labels: Path, steps: int = 36_000, output: Path = detector.PROPOSER) -> None:
+    """Train the detector's proposal network."""
+    from edgeface_export.training.distillation.detector.training import train_proposer
+
+    train_proposer(labels, steps, output)
+
+
+@app.command()
+def landmarker(labels: Path, steps: int = 21_000, output: Path = detector.LANDMARKER) -> None:
+    """Train the detector's landmark network. Run `proposer` first."""
+    from edgeface_export.training.distillation.detector.training import train_landmarker
+
+    train_landmarker(labels, steps, output)
 
 
 @app.command()

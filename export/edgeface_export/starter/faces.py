@@ -17,8 +17,8 @@ from edgeface_runtime.vision.alignment import ARCFACE
 from edgeface_runtime.vision.face_set import FaceSet
 
 log = logging.getLogger("edgeface")
-#: LFW's first folds measure the model. The next one is kept from the network too, so that the fusion meets new people.
-TEST_FOLDS = 2
+#: LFW's first folds measure the model. The next one is kept from the networks too, so that the fusion meets new people.
+TEST_FOLDS, UNSEEN_FOLDS = 2, 3
 
 
 def _link(files: list[Path], folder: Path) -> None:

@@ -41,12 +41,13 @@ def export(
     neural: PathLike | None = None,
     far: float = DEFAULT_FAR,
     scaling: Scaling | None = None,
+    for_gpu: bool = False,
 ) -> Exported:
     """Make a model from a weights file, or from the starter weights of a recipe."""
     check_far(far)
     check_outputs([output], [weights, neural])
     loaded = _weights(weights, recipe)
-    stage = thresholds.neural_stage(Embedder(neural, scaling)) if neural else None
+    stage = thresholds.neural_stage(Embedder(neural, scaling))._replace(for_gpu=for_gpu) if neural else None
     return write_model(output, loaded, far, stage, skipped=[])
 
 

@@ -33,6 +33,11 @@ class NeuralStage(NamedTuple):
     thresholds: Thresholds = UNMEASURED
     #: The direction that all of its vectors share in part, if that is known.
     common: tuple[float, ...] = ()
+    #: A GPU runs no whole-number layer.
+    for_gpu: bool = False
+
+    def graph(self, picture: Var) -> Var:
+        return self.embedder.graph(picture) if self.for_gpu else self.embedder.fastest_graph(picture)
 
 
 def _confidence_of(weights: Weights) -> Callable[[Front], Var] | None:
@@ -68,7 +73,7 @@ def model_bytes(weights: Weights, far: float = DEFAULT_FAR, neural: NeuralStage 
         least_confidence=LEAST_CONFIDENCE if confidence else 0.0,
     )
     graphs = [expert.graph for expert in weights.experts]
-    model = assemble(metadata, graphs, confidence, neural.embedder.graph if neural else None)
+    model = assemble(metadata, graphs, confidence, neural.graph if neural else None)
     onnx.helper.set_model_props(model, write_metadata(metadata) | {SEEN_KEY: " ".join(sorted(weights.seen))})
     return bytes(model.SerializeToString())
 

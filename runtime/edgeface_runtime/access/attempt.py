@@ -46,6 +46,8 @@ _PAUSE = 0.4
 MEMORY_SECONDS, MEMORY_FRAMES = 3.0, 90
 #: The prompt stays as it is while the face has been missing for fewer seconds than this.
 _FLICKER = 0.25
+#: A frame that the check does not need is recognised only after so many seconds, or once the nose has moved this far.
+_GLANCE, _UNTURNED = 0.25, 0.05
 
 
 class State(Enum):
@@ -115,6 +117,7 @@ class Attempt:
         #: Whether the face has been followed without a break since it last matched.
         self._is_followed = False
         self._match: _Match | None = None
+        self._last_shown: GoodFrame | None = None
         self._prompt: str | None = None
         #: What the rejection will rest on: the last trial, or else why no frame would do.
         self._last_trial: Decision | None = None
@@ -293,10 +296,20 @@ class Attempt:
         """To the check, if it is of the recognised person."""
         face, frontal = frame.probe.face, not frame.quality.live_fault
         needed = frontal if closing else match.check.needs(face)
+        if not needed and (closing or self._adds_nothing(frame)):
+            return Link.UNSURE
+        self._last_shown = frame
         link = self._continuity.link(frame.probe, match.probe, frontal=frontal, needed=needed)
         if link is Link.SAME:
             match.check.observe(face, frame.time)
         return link
+
+    def _adds_nothing(self, frame: GoodFrame) -> bool:
+        """Whether a frame is so like the last one shown that it is not worth recognising."""
+        last = self._last_shown
+        if last is None or abs(frame.time - last.time) > _GLANCE:
+            return False
+        return abs(frame.probe.face.nose_offset - last.probe.face.nose_offset) < _UNTURNED
 
     def _check_liveness(self, frame: GoodFrame, match: _Match) -> Decision | None:
         if frame.quality.fault:

@@ -11,6 +11,7 @@ from edgeface_runtime.liveness.head_turn import Sweep
 from edgeface_runtime.liveness.prompts import COME_CLOSER, TURN_HEAD, OnPrompt, Prompter
 from edgeface_runtime.matching.probe import Probe
 from edgeface_runtime.model.model import Model
+from edgeface_runtime.vision.embedding import without_frame
 from edgeface_runtime.vision.face import Face
 from edgeface_runtime.vision.quality import MIN_WIDTH, Quality
 from edgeface_runtime.vision.tracker import Sighting
@@ -25,7 +26,7 @@ class _Visitor:
     def __init__(self, model: Model, face: Face | None) -> None:
         """With no face, it is whoever is seen first."""
         self._model = model
-        self._probe = Probe(model, face.without_frame()) if face else None
+        self._probe = Probe(model, face).without_frame() if face else None
         self._track: int | None = None
         self._last_seen: float | None = None
 
@@ -42,7 +43,7 @@ class _Visitor:
     def _owns(self, face: Face, track: int) -> bool:
         frontal = not Quality.of(face).live_fault
         if self._probe is None and frontal:
-            self._probe = Probe(self._model, face.without_frame())
+            self._probe = Probe(self._model, face).without_frame()
         if self._probe is None:
             link = Link.UNSURE
         else:
@@ -80,7 +81,7 @@ class HandsFree:
             self._prompter.offer(None if self._visitor else COME_CLOSER, time)
             return None
 
-        self._remember(sighting._replace(face=face.without_frame()))
+        self._remember(sighting._replace(face=without_frame(self._model, face)))
         if self._visitor:
             return None
         self._prompter.offer(TURN_HEAD, time, at_once=True)

@@ -11,7 +11,6 @@ from edgeface_runtime.matching.probe import Probe
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.vision.detector import SMALLEST_IN_STREAM, Detector
 from edgeface_runtime.vision.embedding import pictures_for
-from edgeface_runtime.vision.geometry import Pyramid
 from edgeface_runtime.vision.tracker import View
 
 _REPEATS = 9
@@ -33,7 +32,7 @@ def timings(model: Model, detector: Detector, view: View) -> dict[str, float]:
         steps["find"] = partial(detector.nearest, frame, SMALLEST_IN_STREAM)
     if face:
         if detector.takes_frames:
-            steps["track"] = lambda: detector.track(frame, face, Pyramid.around(frame, face.centre, face.size))
+            steps["track"] = partial(detector.track, frame, face)
         for stage in model.stages:
             experts = "experts" if stage is model.cheapest else "expert"
             steps[f"{stage.name} {experts}"] = partial(model.embed, stage, pictures_for(stage, face))

@@ -10,7 +10,7 @@ import numpy as np
 from edgeface_runtime.common.arrays import Array
 from edgeface_runtime.model.model import Embedded, Model
 from edgeface_runtime.model.stage import Stage
-from edgeface_runtime.vision.embedding import pictures_for
+from edgeface_runtime.vision.embedding import pictures_for, without_frame
 from edgeface_runtime.vision.face import Face
 from edgeface_runtime.vision.quality import Fault, UnusableFaceError
 
@@ -36,7 +36,7 @@ class Probe:
     def without_frame(self) -> Probe:
         """A copy that costs little memory to keep. It shares this one's vectors."""
         kept = copy.copy(self)
-        kept.face = self.face.without_frame()
+        kept.face = without_frame(self._model, self.face)
         return kept
 
     @property

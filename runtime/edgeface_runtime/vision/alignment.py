@@ -13,6 +13,7 @@ class Alignment:
         #: Both eyes, the nose tip, and both corners of the mouth.
         self.landmarks: Array = np.array(landmarks)
         self.width, self.height = width, height
+        self.middle = complex(width - 1, height - 1) / 2
         #: RGB, or else grey.
         self.colour = colour
         self._centre = complex(self.landmarks.mean())
@@ -29,6 +30,17 @@ class Alignment:
         """The least-squares similarity from the reference landmarks to those found in a frame."""
         a, centre = (self._solver @ found).tolist()
         return Similarity(a, centre - a * self._centre)
+
+    def posed(self, centre: complex, size: complex) -> Similarity:
+        """The transform that puts the view's middle there, at that height. The angle of `size` tilts it."""
+        a = size / self.height
+        return Similarity(a, centre - a * self.middle)
+
+
+def mirrored(landmarks: Array, width: int) -> Array:
+    """In the mirror image of a picture of that width, where the eyes swap, and so do the corners of the mouth."""
+    flipped: Array = width - 1 - landmarks[[1, 0, 2, 4, 3]].conj()
+    return flipped
 
 
 #: The papers' crop: the detector's mean landmarks on LFW, made symmetric, with the eyes 58 pixels apart on row 58.

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
-from edgeface_runtime.common.arrays import Image
+from edgeface_runtime.common.arrays import Array, Image
 from edgeface_runtime.vision.face import CroppedFace, Face
-from edgeface_runtime.vision.geometry import Pyramid
+
+#: Runs the model's graph on one named input, and gives its output `found`.
+Network = Callable[[dict[str, Array]], list[Array]]
 
 #: The smallest face that is sought, as a part of the frame's short side. A stream's can come closer; a still's cannot.
 SMALLEST_IN_STREAM, SMALLEST_IN_STILL = 1 / 8, 1 / 16
@@ -16,6 +19,12 @@ FARTHEST = 1 / 64
 _CENTRED = 0.25
 #: Otherwise the subject is sought among the faces of at least this part of the largest one's size.
 _SUBJECT_SIZE = 0.4
+#: Faces that are nearer than this part of their size are the same face.
+SAME_PLACE = 0.4
+
+
+def is_among(centre: complex, faces: list[Face]) -> bool:
+    return any(abs(centre - face.centre) < SAME_PLACE * face.size for face in faces)
 
 
 class Detector(ABC):
@@ -32,8 +41,8 @@ class Detector(ABC):
         """
 
     @abstractmethod
-    def track(self, frame: Image, last: Face, pixels: Pyramid) -> Face | None:
-        """The same face in the next frame, or None if it is lost. `pixels` are that frame's, around `last`."""
+    def track(self, frame: Image, last: Face) -> Face | None:
+        """The same face in the next frame, or None if it is lost."""
 
     def nearest(self, frame: Image, smallest: float = SMALLEST_IN_STILL) -> Face | None:
         return next(iter(self.faces(frame, smallest)), None)
@@ -57,5 +66,5 @@ class AlreadyCropped(Detector):
     ) -> list[Face]:
         return [CroppedFace(frame)]
 
-    def track(self, frame: Image, last: Face, pixels: Pyramid) -> Face | None:
+    def track(self, frame: Image, last: Face) -> Face | None:
         return CroppedFace(frame)

@@ -9,6 +9,7 @@ from edgeface_runtime.common.errors import ModelError
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.model.stage import Stage
 from edgeface_runtime.vision.alignment import ALIGNMENTS
+from edgeface_runtime.vision.compact_detector import CompactDetector
 from edgeface_runtime.vision.detector import AlreadyCropped, Detector
 from edgeface_runtime.vision.face import Face
 from edgeface_runtime.vision.mtcnn import Mtcnn
@@ -19,9 +20,17 @@ def detector_of(model: Model) -> Detector:
     for stage in model.stages:
         if stage.alignment not in ALIGNMENTS:
             raise ModelError(f"{model.label}: needs the unknown alignment {stage.alignment!r}; upgrade edgeface")
-    return AlreadyCropped() if model.metadata.aligned else Mtcnn(partial(model.run, ["found"]))
+    if model.metadata.aligned:
+        return AlreadyCropped()
+    network = partial(model.run, ["found"])
+    return Mtcnn(network) if model.format == 1 else CompactDetector(network)
 
 
 def pictures_for(stage: Stage, face: Face) -> Array:
     """The face as that stage takes it, in a batch of one."""
     return face.aligned(ALIGNMENTS[stage.alignment])[None]
+
+
+def without_frame(model: Model, face: Face) -> Face:
+    """A copy that costs little memory to keep, and that every stage of the model can still read."""
+    return face.without_frame(ALIGNMENTS[stage.alignment] for stage in model.stages)

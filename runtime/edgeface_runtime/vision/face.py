@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+import math
+from collections.abc import Iterable
 from functools import cached_property
 
 import cv2
@@ -10,20 +12,21 @@ import numpy as np
 
 from edgeface_runtime.common.arrays import Array, Image
 from edgeface_runtime.media.images import to_bgr, to_grey
-from edgeface_runtime.vision.alignment import ALIGNMENTS, PAPERS, Alignment
+from edgeface_runtime.vision.alignment import PAPERS, Alignment
 from edgeface_runtime.vision.geometry import Pyramid
 
-_CROP_CENTRE = complex(PAPERS.width - 1, PAPERS.height - 1) / 2
-#: A window that reaches this many face sizes from the centre holds every alignment's view.
-_COLOUR_REACH = 1.2
+#: Interpolation reads so many of a view's pixels beyond its edge.
+_BORDER = 3
 #: Few frontal faces have a lower proportion than this.
 _NARROW = 0.85
 #: The yaw of a face that is turned so far that its landmarks tell no more.
 _PROFILE = 0.6
+#: In parts of a face's contrast. Two people under one harsh lamp differ by more than twice this.
+_UNCHANGED = 0.15
 
 
 class Face:
-    def __init__(self, frame: Image, landmarks: Array, pixels: Pyramid, confidence: float, covered: bool) -> None:
+    def __init__(self, frame: Image, landmarks: Array, confidence: float = 1.0, covered: bool = False) -> None:
         self.frame = frame
         self.landmarks = landmarks
         #: How sure the detector is that this is a face, from 0 to 1.
@@ -32,12 +35,11 @@ class Face:
         self.covered = covered
         #: From the papers' crop to the frame.
         self.pose = PAPERS.fit(landmarks)
-        self.centre = self.pose.a * _CROP_CENTRE + self.pose.b
+        self.centre = self.pose.apply(PAPERS.middle)
         #: Brow to chin, in the frame's pixels.
         self.size = abs(self.pose.a) * PAPERS.height
         #: Pictures of two sizes are from two cameras. Pictures of one size may be too.
         self.picture_size = f"{max(frame.shape[:2])}x{min(frame.shape[:2])}"
-        self._grey = pixels
         self._aligned: dict[Alignment, Image] = {}
 
     @property
@@ -51,10 +53,10 @@ class Face:
 
     def _cut(self, alignment: Alignment) -> Image:
         pose = self.pose if alignment is PAPERS else alignment.fit(self.landmarks)
-        if not alignment.colour:
-            return self._grey.cut(pose, alignment.width, alignment.height)
-        pixels = Pyramid.around(self.frame, self.centre, _COLOUR_REACH * self.size, grey=False)
-        return _to_rgb(pixels.cut(pose, alignment.width, alignment.height))
+        radius = (abs(pose.a.real) + abs(pose.a.imag)) * (max(alignment.width, alignment.height) / 2 + _BORDER) + 1
+        pixels = Pyramid.around(self.frame, pose.apply(alignment.middle), radius, grey=not alignment.colour)
+        view = pixels.cut(pose, alignment.width, alignment.height)
+        return _to_rgb(view) if alignment.colour else view
 
     @property
     def crop(self) -> Image:
@@ -66,13 +68,17 @@ class Face:
         """Brows to mouth, at half size."""
         return cv2.resize(self.crop[30:134, 25:105], (40, 52), interpolation=cv2.INTER_AREA)
 
-    def without_frame(self) -> Face:
-        """A copy that holds every aligned view but not the frame, so that keeping it costs little memory."""
-        for alignment in ALIGNMENTS.values():
+    def looks_as(self, earlier: Face) -> bool:
+        """Whether the two differ by little more than a sensor's noise."""
+        contrast = cv2.meanStdDev(earlier.middle)[1].item()
+        return cv2.norm(self.middle, earlier.middle) < _UNCHANGED * contrast * math.sqrt(self.middle.size)
+
+    def without_frame(self, alignments: Iterable[Alignment]) -> Face:
+        """A copy that holds those views but not the frame, so that keeping it costs little memory."""
+        for alignment in alignments:
             self.aligned(alignment)
         kept = copy.copy(self)
         kept.frame = self.frame[:1, :1].copy()
-        kept._grey = Pyramid(kept.frame)
         return kept
 
     @cached_property
@@ -109,7 +115,7 @@ class CroppedFace(Face):
     """A picture that the user has already cropped to the face. It is only resized."""
 
     def __init__(self, frame: Image) -> None:
-        super().__init__(frame, PAPERS.landmarks, Pyramid(frame), confidence=1.0, covered=False)
+        super().__init__(frame, PAPERS.landmarks)
         self.picture_size = "cropped"
 
     def _cut(self, alignment: Alignment) -> Image:

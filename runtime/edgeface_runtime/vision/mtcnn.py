@@ -1,12 +1,12 @@
-"""MTCNN as a detector: P-Net proposes, R-Net sifts, and O-Net confirms and places the landmarks.
+"""MTCNN, the detector of format 1 models: P-Net proposes, R-Net sifts, and O-Net confirms and places the landmarks.
 
-The three networks are in the model file. The search, and every threshold on their logits, are here.
+The three networks are in the model file, and give rows of a logit, four box offsets and O-Net's landmarks. The search,
+and every threshold on their logits, are here.
 """
 
 from __future__ import annotations
 
 import cmath
-from collections.abc import Callable
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -14,14 +14,12 @@ import cv2
 import numpy as np
 
 from edgeface_runtime.common.arrays import Array, Image
-from edgeface_runtime.vision.alignment import PAPERS
-from edgeface_runtime.vision.detector import SMALLEST_IN_STILL, Detector
+from edgeface_runtime.vision.alignment import PAPERS, mirrored
+from edgeface_runtime.vision.detector import SMALLEST_IN_STILL, Detector, Network, is_among
 from edgeface_runtime.vision.face import Face
 from edgeface_runtime.vision.geometry import Pyramid, Similarity
 from edgeface_runtime.vision.mtcnn_scales import Band, plan
 
-#: Runs the graph on one named input. Its one output has rows of a logit, four box offsets and O-Net's landmarks.
-Network = Callable[[dict[str, Array]], list[Array]]
 #: The names of the P-Net, R-Net and O-Net inputs in the model file.
 PNET_INPUT, RNET_INPUT, ONET_INPUT = "scene", "thumbs", "patches"
 RNET_SIDE, ONET_SIDE = 24, 48
@@ -38,7 +36,7 @@ _UNCOVERED = 4.5
 _FULL_CONFIDENCE = 8
 
 _MOST_PROPOSALS = 24
-#: Boxes that overlap by more than this, and faces nearer than this part of their size, are the same face.
+#: Boxes that overlap by more than this are the same face.
 _OVERLAP = 0.4
 #: A face can be this much larger than the P-Net window, and than the R-Net box, in which it is found.
 _WINDOW_SLACK, _BOX_SLACK = 1.2, 1.4
@@ -52,8 +50,6 @@ _SMALLEST_VIEW = 8
 _MOST_PASSES = 3
 #: A pass that moves the landmarks by less than this part of the face's size has settled.
 _SETTLED = 0.04
-#: Mirroring swaps the eyes, and the corners of the mouth.
-_MIRRORED = np.array([1, 0, 2, 4, 3])
 
 #: Left, top, width and height.
 _Box = tuple[float, float, float, float]
@@ -87,10 +83,6 @@ def _suppressed(squares: Array, rows: Array) -> list[_Candidate]:
     return candidates
 
 
-def _is_among(centre: complex, faces: list[Face]) -> bool:
-    return any(abs(centre - face.centre) < _OVERLAP * face.size for face in faces)
-
-
 class Mtcnn(Detector):
     def __init__(self, network: Network) -> None:
         self._network = network
@@ -108,19 +100,20 @@ class Mtcnn(Detector):
             for candidate in self._candidates(thinned(band.thinning), band):
                 if found and candidate.side * _BOX_SLACK < found[0].size * peers:
                     break
-                if _is_among(candidate.centre, found):
+                if is_among(candidate.centre, found):
                     continue
                 face = self._confirm(frame, candidate.centre, candidate.side) if candidate.logit > _LIKELY else None
                 if not face:
                     doubted.append(candidate)
-                elif not _is_among(face.centre, found):
+                elif not is_among(face.centre, found):
                     found = sorted([*found, face], key=lambda one: -one.size)
         if not found and smallest == SMALLEST_IN_STILL:
             return self._second_chance(frame, doubted)
         return [face for face in found if face.size >= found[0].size * peers]
 
-    def track(self, frame: Image, last: Face, pixels: Pyramid) -> Face | None:
+    def track(self, frame: Image, last: Face) -> Face | None:
         """By O-Net alone."""
+        pixels = Pyramid.around(frame, last.centre, last.size)
         return self._refine(frame, pixels, last.landmarks, mirror=False, average=False)
 
     def _candidates(self, pixels: Pyramid, band: Band) -> list[_Candidate]:
@@ -154,7 +147,7 @@ class Mtcnn(Detector):
         row = rows[0].astype(np.float64)
         landmarks = ONET_SIDE * (row[5:10] + 1j * row[10:]) - (1 + 1j)  # O-Net counts pixels from one.
         if mirror:
-            landmarks = ONET_SIDE - 1 - landmarks[_MIRRORED].conj()
+            landmarks = mirrored(landmarks, ONET_SIDE)
         return float(row[0]), pose.apply(landmarks)
 
     def _second_chance(self, frame: Image, doubted: list[_Candidate]) -> list[Face]:
@@ -193,9 +186,9 @@ class Mtcnn(Detector):
 
         if logit < _CERTAIN:
             plain, _ = self._onet(pixels, centre, _CLOSER * side, mirror=False)
-            mirrored, _ = self._onet(pixels, centre, _CLOSER * side, mirror=True)
-            logit = (plain + mirrored) / 2
+            flipped, _ = self._onet(pixels, centre, _CLOSER * side, mirror=True)
+            logit = (plain + flipped) / 2
         if not logit > _CONFIRMED:
             return None
         confidence = min(logit, _FULL_CONFIDENCE) / _FULL_CONFIDENCE
-        return Face(frame, landmarks, pixels, confidence, covered=logit < _UNCOVERED)
+        return Face(frame, landmarks, confidence, covered=logit < _UNCOVERED)

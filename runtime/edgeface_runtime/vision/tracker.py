@@ -10,10 +10,8 @@ from edgeface_runtime.common.arrays import Image
 from edgeface_runtime.common.errors import CameraError
 from edgeface_runtime.media.frames import Frame
 from edgeface_runtime.media.images import is_black, is_dim, to_grey
-from edgeface_runtime.vision.appearance import Appearance
 from edgeface_runtime.vision.detector import FARTHEST, SMALLEST_IN_STREAM, Detector
 from edgeface_runtime.vision.face import Face
-from edgeface_runtime.vision.geometry import Pyramid
 
 #: Changes in the scene are looked for in a thumbnail of this height.
 _THUMBNAIL_ROWS = 48
@@ -48,12 +46,10 @@ class View(NamedTuple):
 
 
 class Tracker:
-    def __init__(self, detector: Detector, lazy: bool = False) -> None:
-        """A lazy tracker keeps the landmarks of a face that has not moved. A head turn needs them anew each frame."""
+    def __init__(self, detector: Detector) -> None:
         require_frames(detector)
-        self._detector, self._lazy = detector, lazy
+        self._detector = detector
         self._face: Face | None = None
-        self._appearance: Appearance | None = None
         self._track = 0
         self._last_searched: Image | None = None
         self._previous: Image | None = None
@@ -77,7 +73,7 @@ class Tracker:
         self._unlit_frames = 0
         self._frames_since_far_search += 1
         last = self._face
-        self._face = self._follow(frame, last) if last and last.frame.shape == frame.shape else None
+        self._face = self._detector.track(frame, last) if last and last.frame.shape == frame.shape else None
         self._frames_since_search += 1
         lost = last and not self._face
         if lost or self._search_is_due(thumbnail, len(frame)):
@@ -102,15 +98,6 @@ class Tracker:
         now, before = (cv2.getRectSubPix(picture, (3, 3), place) for picture in (thumbnail, self._previous))
         return is_dim(now) and bool(now.mean() < _UNLIT_SHARE * before.mean())
 
-    def _follow(self, frame: Image, last: Face) -> Face | None:
-        pixels = Pyramid.around(frame, last.centre, last.size)
-        if self._lazy:
-            self._appearance = self._appearance or Appearance(last)
-            if unmoved := self._appearance.follow(last, frame, pixels):
-                return unmoved
-        self._appearance = None
-        return self._detector.track(frame, last, pixels)
-
     def _search(self, frame: Image, last: Face | None) -> None:
         """Look over the whole frame for a face nearer than the tracked one."""
         tracked = self._face
@@ -119,10 +106,8 @@ class Tracker:
             self._frames_since_far_search = 0
         faces = self._detector.faces(frame, FARTHEST if far else SMALLEST_IN_STREAM, known=tracked)
         self._face = faces[0] if faces else None
-        if self._face and self._face is not tracked:
-            self._appearance = None
-            if tracked or not (last and _is_found_again(self._face, last)):
-                self._track += 1
+        if faces and faces[0] is not tracked and (tracked or not (last and _is_found_again(faces[0], last))):
+            self._track += 1
 
     def _search_is_due(self, thumbnail: Image, frame_height: int) -> bool:
         searched = self._last_searched

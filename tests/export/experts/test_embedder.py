@@ -6,11 +6,14 @@ import pytest
 from onnx import helper, numpy_helper
 
 import edgeface
-from edgeface_export.experts.embedder import SFACE_SHA256
+from edgeface_export.experts.embedder import SFACE_SHA256, Embedder
 from edgeface_export.graph.embedder import plain_graph
 from edgeface_runtime.common.arrays import unit
+from edgeface_runtime.media.images import read_image
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.model.session import open_session
+from edgeface_runtime.vision.alignment import ARCFACE
+from edgeface_runtime.vision.embedding import detector_of
 from tests.servers import free_port, model_hub, own_hub
 from tests.shared import SFACE, data_set
 
@@ -41,10 +44,21 @@ def toy(tmp_path):
     return tmp_path / "toy.onnx"
 
 
-def test_the_merged_sface_equals_the_plain_one(neural_model):
+@pytest.mark.slow
+def test_sface_in_whole_numbers_is_near_the_exact_one_and_shares_its_templates(neural_model, orl):
+    loaded, exact = Model(neural_model), Embedder(SFACE)
+    pictures = [detector_of(loaded).nearest(read_image(paths[0])).aligned(ARCFACE) for paths in orl]
+    vectors = np.vstack([loaded.embed(loaded.best, picture[None]).vectors[:, -128:] for picture in pictures])
+    assert (vectors * unit(exact.vectors(pictures))).sum(axis=1).min() > 0.99
+    assert loaded.best.fingerprint == exact.fingerprint and neural_model.stat().st_size < 15e6
+
+
+@pytest.mark.slow
+def test_sface_for_a_gpu_equals_the_plain_one(cli, data, tmp_path):
+    assert cli("export", "-o", tmp_path / "gpu.onnx", "--neural", SFACE, "--for-gpu").code == 0
     plain = open_session(plain_graph(onnx.load(SFACE), tuned=False).SerializeToString())
     expected = plain.run(None, {"data": PICTURE.transpose(2, 0, 1)[None].astype(np.float32)})[0][0]
-    assert np.allclose(embedded(neural_model)[-128:], unit(expected), atol=1e-4)
+    assert np.allclose(embedded(tmp_path / "gpu.onnx")[-128:], unit(expected), atol=1e-4)
 
 
 def test_an_own_embedder_gets_the_stated_scaling(cli, toy, tmp_path):

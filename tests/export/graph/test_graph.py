@@ -57,7 +57,7 @@ def test_texture_equals_a_plain_pass_over_the_face_and_its_mirror(crops):
     assert np.abs(texturer()(crops.data[:1])[0] - expected / texture.STEP).max() < 0.7
 
 
-def test_the_tuned_p_net_equals_the_plain_one(model):
+def test_the_tuned_p_net_equals_the_plain_one():
     scene, weights = np.random.default_rng(0).integers(256, size=(16, 18), dtype=np.uint8), mtcnn.arrays("pnet")
     x = (np.dstack([scene] * 3) - 127.5) / 128
     for layer in range(3):
@@ -66,7 +66,7 @@ def test_the_tuned_p_net_equals_the_plain_one(model):
         x = np.where(x > 0, x, slope * x)
         x = x.reshape(7, 2, 8, 2, -1).max(axis=(1, 3)) if layer == 0 else x
     box, odds = (x @ weights[i][0, 0] + weights[i + 1] for i in (9, 11))
-    found = Model(model).run(["found"], {PNET_INPUT: scene[None]})[0]
+    found = mtcnn.detector()._network({PNET_INPUT: scene[None]})[0]
     assert np.allclose(found, np.dstack([odds[..., 1] - odds[..., 0], box]).reshape(-1, 5), atol=1e-4)
 
 

@@ -267,3 +267,11 @@ def test_real_clips_open_for_owners_only(empty_door, data):
             empty_door.attempt(name, clips[other][-1], liveness=False).reason for other in clips if other != name
         } == {"mismatch"}
     assert np.mean(own) >= 0.7
+
+
+def test_a_face_that_waits_is_recognised_only_now_and_then(door, face, monkeypatch):
+    runs, embed = [], door.model.embed
+    monkeypatch.setattr(door.model, "embed", lambda *given: runs.append(1) or embed(*given))
+    waiting = standing(face, 60)
+    decision = door.attempt("ada", [(frame, step / 30) for step, frame in enumerate(waiting)])
+    assert decision.reason == "no_head_turn" and len(runs) < len(waiting) / 3

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from edgeface_runtime.media.images import read_image
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.vision.alignment import PAPERS
-from edgeface_runtime.vision.detector import SMALLEST_IN_STREAM
+from edgeface_runtime.vision.detector import SMALLEST_IN_STILL, SMALLEST_IN_STREAM
 from edgeface_runtime.vision.embedding import detector_of
-from edgeface_runtime.vision.geometry import Pyramid, Similarity
+from edgeface_runtime.vision.geometry import Pyramid, Similarity, glimpse
 from tests.scenes import placed, standing
-from tests.shared import frames_of
+from tests.shared import frames_of, unseen_lfw
 
 
 @given(st.floats(0.3, 4), st.floats(-3, 3), st.complex_numbers(max_magnitude=40))
@@ -28,6 +28,7 @@ def test_a_cut_lands_on_its_place_at_every_level(scale, angle, step):
     places = pose.apply(np.add.outer(1j * np.arange(16), np.arange(16)))
     for pyramid in (Pyramid.whole(ramp, step), Pyramid.around(ramp, 121 + 117j, 90)):
         assert np.abs(pyramid.cut(pose, 16, 16) - places.real - places.imag).max() < 0.3
+    assert np.abs(glimpse(ramp, pose, 16) - places.real - places.imag).max() < 0.3
 
 
 @pytest.mark.parametrize(
@@ -79,12 +80,26 @@ def test_pictures_of_nothing_are_rejected(door, shape):
 
 def test_the_skull_on_the_sweater_is_no_face(model, data):
     detector = detector_of(Model(model))
-    for path in (data / "clips" / "a").iterdir():
-        assert all(detector.nearest(frame, SMALLEST_IN_STREAM).centre.imag < 150 for frame in frames_of(path))
+    frames = [frame for path in (data / "clips" / "a").iterdir() for frame in frames_of(path)]
+    for found in (
+        [detector.nearest(frame, size) for frame in frames] for size in (SMALLEST_IN_STREAM, SMALLEST_IN_STILL)
+    ):
+        assert all(face.centre.imag < 150 for face in found if face)
+        assert found.count(None) <= 0.01 * len(frames)  # Her hands pass before her face.
 
 
-def test_the_detector_on_a_tenth_of_lfw(model, data):
-    detector, paths = detector_of(Model(model)), sorted(data.glob("lfw/*/*"))[::10]
+def test_the_detector_on_people_of_lfw_whom_it_never_saw(model, data):
+    detector, paths = detector_of(Model(model)), [paths[0] for paths in unseen_lfw().people.values()]
     found = [detector.subject(read_image(path)) for path in paths]
     assert np.mean([bool(face) and abs(face.centre - (125 + 125j)) < 45 for face in found]) >= 0.99
     assert found.count(None) <= 0.005 * len(paths)
+
+
+def test_follow_recognises_a_still_face_once_but_anybody_else_anew(door, face, stranger, monkeypatch):
+    runs, embed = [], door.model.embed
+    monkeypatch.setattr(door.model, "embed", lambda *given: runs.append(1) or embed(*given))
+    decisions = door.follow("ada", standing(face, 10) + standing(stranger, 10) + standing(face, 2))
+    assert [next(decisions).accepted for _ in range(21)] == [True] * 10 + [False] * 10 + [True]
+    assert len(runs) <= 6
+    door.edit("ada", suspended=True)
+    assert next(decisions).reason == "not_allowed"

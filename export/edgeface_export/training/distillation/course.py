@@ -17,7 +17,7 @@ from edgeface_export.common.workers import with_progress
 from edgeface_export.experts.network import Network
 from edgeface_export.training.distillation.chance import GROUP
 from edgeface_export.training.distillation.inventing import Faces
-from edgeface_export.training.distillation.muon import Muon
+from edgeface_export.training.distillation.optimiser import Optimiser, muon_rate
 from edgeface_export.training.distillation.pool import Pool
 from edgeface_export.training.distillation.restoring import restore
 from edgeface_export.training.distillation.spoiling import Spoiled, spoil
@@ -29,10 +29,7 @@ from edgeface_runtime.common.validation import require
 _STEPS_A_CYCLE = 32
 #: So many batches are spoiled in one go, which is faster.
 _SPOILED_AT_ONCE = 4
-#: Muon's rate for a run of so many steps and batches of that size, which is also the most.
-_MUON_RATE, _AT_STEPS, _AT_BATCH = 0.04, 1200, 128
-_ADAM_RATE, _WARM_UP = 0.01, 0.02
-#: A trained network gets this share of those rates, and Muon at most this rate, so that a short run forgets little.
+#: A trained network gets this share of the usual rates, and Muon at most this rate, so that a short run forgets little.
 _GENTLER, _MOST_WHEN_TRAINED = 0.6, 0.0035
 _COVER_WEIGHT, _BIAS_WEIGHT = 0.1, 1.0
 #: So many spoiled faces show an earlier network's batch norms what is usual.
@@ -55,9 +52,7 @@ class Plan:
 
     @property
     def muon_rate(self) -> float:
-        """Lower for a longer run, and a little higher for a larger batch."""
-        factor: float = (_AT_STEPS / self.steps) ** 0.5 * (self.batch / _AT_BATCH) ** 0.25
-        return _MUON_RATE * min(1.0, factor)
+        return muon_rate(self.steps, self.batch)
 
 
 def _has_bfloat16(device: torch.device) -> bool:
@@ -88,17 +83,10 @@ class Course:
         with self.device:
             self.student = Student(vectors.shape[1] + 1)
         self._bfloat16 = _has_bfloat16(self.device)
-        matrices = [layer.matrix for layer in self.student.layers]
-        others = [parameter for parameter in self.student.parameters() if parameter.ndim == 1]
-        self._rates = [plan.muon_rate, _ADAM_RATE]
-        self._optimisers = (
-            Muon(matrices, torch.bfloat16 if self._bfloat16 else torch.float32),
-            torch.optim.Adam(others, betas=(0.9, 0.99), fused=True),
-        )
+        self._optimiser = Optimiser(self.student, plan.muon_rate, torch.bfloat16 if self._bfloat16 else torch.float32)
 
     def start_from(self, network: Network) -> None:
-        share = min(_GENTLER, _MOST_WHEN_TRAINED / self._plan.muon_rate)
-        self._rates = [share * rate for rate in self._rates]
+        self._optimiser.slow_to(min(_GENTLER, _MOST_WHEN_TRAINED / self._plan.muon_rate))
         faces, targets = self._pool.draw(_RESTORING_FACES)
         with self.device:
             vectors = restore(self.student, network.arrays, spoil(faces).pictures)[:, :-1]
@@ -106,14 +94,13 @@ class Course:
             raise DataError("the network of --start did not learn from this teacher; give its own with --teacher")
 
     def state(self) -> dict[str, Any]:
-        optimisers = [optimiser.state_dict() for optimiser in self._optimisers]
+        optimisers = self._optimiser.state()
         return {"step": self.step, "loss": self.loss, "student": self.student.state_dict(), "optimisers": optimisers}
 
     def resume(self, state: dict[str, Any]) -> None:
         self.step, self.loss = state["step"], state["loss"]
         self.student.load_state_dict(state["student"])
-        for optimiser, own in zip(self._optimisers, state["optimisers"], strict=True):
-            optimiser.load_state_dict(own)
+        self._optimiser.resume(state["optimisers"])
         if self.step < self._plan.steps:
             next_cycle = self.step // _STEPS_A_CYCLE
             for cycle in with_progress(range(next_cycle)[-self._pool.kept_cycles :], "inventing its faces again"):
@@ -148,13 +135,7 @@ class Course:
         return loss, error.detach()
 
     def _learn(self, spoiled: Spoiled, targets: Tensor) -> Tensor:
-        progress = (self.step + 0.5) / self._plan.steps
-        schedule = min(progress / _WARM_UP, 1 - progress)
         loss, error = self._losses(spoiled.pictures, spoiled.covered, targets)
-        loss.backward()  # type: ignore[no-untyped-call]
-        for optimiser, rate in zip(self._optimisers, self._rates, strict=True):
-            optimiser.param_groups[0]["lr"] = rate * schedule
-            optimiser.step()
-            optimiser.zero_grad()
+        self._optimiser.step(loss, progress=(self.step + 0.5) / self._plan.steps)
         self.step += 1
         return error

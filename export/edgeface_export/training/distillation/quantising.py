@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from edgeface_export.experts.expert import LARGEST_WEIGHT, integer_map
+from edgeface_export.graph.integers import integer_map, whole_filters
 from edgeface_export.graph.network import INPUT_STEP
-from edgeface_export.training.distillation.student import Halving, Layer, Residual, Student, standardised
+from edgeface_export.training.distillation.student import Halving, Layer, Residual, Student
 from edgeface_runtime.common.arrays import Array
 
 #: This share of a layer's outputs may lie beyond its range, so that the others get finer steps.
@@ -35,14 +35,7 @@ class _Quantiser:
         self.strides: list[int] = []
 
     def add(self, layer: Layer, input_step: float, output_step: float) -> float:
-        filters, bias = _folded(layer)
-        scale = np.abs(filters).max(axis=(1, 2, 3)).clip(min=1e-6) / LARGEST_WEIGHT
-        own = {
-            "filters": np.ascontiguousarray(np.round(filters / scale[:, None, None, None]), np.int8),
-            "scale": scale.astype(np.float32),
-            "bias": np.round(bias / (scale * input_step)).astype(np.int32),
-            "step": np.array(output_step, np.float32),
-        }
+        own = whole_filters(*_folded(layer), input_step) | {"step": np.array(output_step, np.float32)}
         self.arrays |= {f"{len(self.strides)}.{part}": array for part, array in own.items()}
         self.strides.append(layer.stride)
         return output_step
@@ -59,7 +52,7 @@ def quantised(student: Student, pictures: Tensor) -> dict[str, Array]:
     """The pictures show what range each layer needs."""
     student.eval()
     quantiser = _Quantiser()
-    given, input_step = standardised(pictures), INPUT_STEP
+    given, input_step = student.prepare(pictures), INPUT_STEP
     for block in student.blocks:
         outputs = block(given)
         output_step = _step(outputs, 255)

@@ -1,6 +1,9 @@
-"""The compact network as PyTorch trains it. `graph/network.py` writes the same layers as ONNX."""
+"""The small networks as PyTorch trains them. `graph/network.py` writes the same layers as ONNX."""
 
 from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -8,8 +11,16 @@ from torch.nn import functional
 
 from edgeface_export.graph.network import INPUT_SHAPE, LEAST_DEVIATION
 
-#: The first layer's channels, then for each halving of the picture its channels and residual blocks.
-STEM, STAGES = 16, ((48, 1), (96, 2), (160, 1))
+
+class Layout(NamedTuple):
+    #: The first layer's channels, then for each halving of the picture its channels and residual blocks.
+    stem: int
+    stages: tuple[tuple[int, int], ...]
+    #: The rows and columns of the picture that gets one answer. With none, each cell of any picture gets its own.
+    picture: tuple[int, int] | None = None
+
+
+COMPACT = Layout(stem=16, stages=((48, 1), (96, 2), (160, 1)), picture=INPUT_SHAPE)
 
 
 class Layer(nn.Module):
@@ -49,12 +60,20 @@ class Residual(nn.Module):
         return functional.relu(x + self.second(functional.relu(self.first(x))))
 
 
+def standardised(pictures: Tensor) -> Tensor:
+    variance, mean = torch.var_mean(pictures, dim=(2, 3), correction=0, keepdim=True)
+    return (pictures - mean) / (variance + LEAST_DEVIATION**2).sqrt()
+
+
 class Student(nn.Module):
-    def __init__(self, outputs: int) -> None:
+    def __init__(
+        self, outputs: int, layout: Layout = COMPACT, prepare: Callable[[Tensor], Tensor] = standardised
+    ) -> None:
         super().__init__()
-        blocks: list[nn.Module] = [Halving(1, STEM, kernel=4)]
-        channels, (rows, columns) = STEM, (size // 2 for size in INPUT_SHAPE)
-        for wider, residuals in STAGES:
+        self.prepare, self._by_cell = prepare, layout.picture is None
+        blocks: list[nn.Module] = [Halving(1, layout.stem, kernel=4)]
+        channels, (rows, columns) = layout.stem, (size // 2 for size in layout.picture or (2, 2))
+        for wider, residuals in layout.stages:
             blocks += [Halving(channels, wider), *(Residual(wider) for _ in range(residuals))]
             channels, rows, columns = wider, (rows + 1) // 2, (columns + 1) // 2
         self.blocks = nn.Sequential(*blocks)
@@ -67,10 +86,5 @@ class Student(nn.Module):
         return [module for module in self.modules() if isinstance(module, Layer)]
 
     def forward(self, pictures: Tensor) -> Tensor:
-        outputs: Tensor = self.head(self.blocks(standardised(pictures)))
-        return outputs.flatten(1).float()
-
-
-def standardised(pictures: Tensor) -> Tensor:
-    variance, mean = torch.var_mean(pictures, dim=(2, 3), correction=0, keepdim=True)
-    return (pictures - mean) / (variance + LEAST_DEVIATION**2).sqrt()
+        outputs: Tensor = self.head(self.blocks(self.prepare(pictures))).float()
+        return outputs if self._by_cell else outputs.flatten(1)

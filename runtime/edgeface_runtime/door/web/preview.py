@@ -61,7 +61,7 @@ class Preview:
 
     def _run(self) -> None:
         try:
-            tracker = Tracker(self._desk.verifier.detector, lazy=True)
+            tracker = Tracker(self._desk.verifier.detector)
             while self._watch(tracker):
                 pass
         except Exception as error:  # Whatever it is, the watchers are told.
