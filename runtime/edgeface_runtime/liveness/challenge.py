@@ -37,7 +37,8 @@ _CHANCE = secrets.SystemRandom()
 class _Round:
     """One cue: the head rests, waits, and turns."""
 
-    def __init__(self, matched: Sequence[Face], mirrored: bool) -> None:
+    def __init__(self, matched: Sequence[Face], mirrored: bool, earlier: _Round | None) -> None:
+        self._earlier = earlier
         self._cue, self._wait = _CHANCE.choice((TURN_LEFT, TURN_RIGHT)), _CHANCE.uniform(0, _LONGEST_WAIT)
         #: A person's left is at the right of a plain camera's picture, where offsets are positive.
         self._side = 1 if (self._cue == TURN_LEFT) != mirrored else -1
@@ -62,7 +63,7 @@ class _Round:
             return
         if time >= self._due:
             self._cued_at = min(self._cued_at, time)
-        side = self.side_of(face) if face else 0
+        side = self._side_of(face) if face else 0
         since_cue, since_begun = time - self._cued_at, time - self._begun_at
         too_early = side != 0 and since_cue < _SOONEST
         too_late = since_begun > _DONE_BY if self.begun else since_cue > _LATEST
@@ -75,18 +76,19 @@ class _Round:
         """For a frame of the recognised person. Anybody's can fail a round, but only theirs can answer the cue."""
         if self.is_under_way:
             self.turn.observe(face, time)
-            self._answered |= time >= self._begun_at and self.side_of(face) == self._side
+            self._answered |= time >= self._begun_at and self._side_of(face) == self._side
         return self._answered and self.turn.passed
 
     def _await_rest(self, face: Face, time: float) -> None:
-        if abs(face.yaw) > FRONTAL:
+        holds_last_turn = self._earlier and self._earlier._side_of(face)
+        if abs(face.yaw) > FRONTAL or holds_last_turn:
             self._rest = math.inf
         elif abs(face.nose_offset - self._rest) > _STILL:
             self._rest, self._rest_since = face.nose_offset, time
         elif time - self._rest_since >= _REST_SECONDS:
             self._due = time + self._wait
 
-    def side_of(self, face: Face) -> int:
+    def _side_of(self, face: Face) -> int:
         """0 while it has not turned. Straightening up to face the camera is no turn."""
         if face.nose_offset > max(self._rest, 0) + _BEGUN:
             return 1
@@ -98,8 +100,9 @@ class Challenge(LivenessCheck):
     extra_seconds = _CUES * (_LONGEST_WAIT + _LATEST)
 
     def __init__(self, matched: Sequence[Face], mirrored: bool) -> None:
-        self._rounds = [_Round(matched, mirrored) for _ in range(_CUES)]
-        self._answered: _Round | None = None
+        self._rounds = [_Round(matched, mirrored, None)]
+        while len(self._rounds) < _CUES:
+            self._rounds.append(_Round(matched, mirrored, self._rounds[-1]))
 
     @property
     def passed(self) -> bool:
@@ -111,9 +114,7 @@ class Challenge(LivenessCheck):
 
     def watch(self, face: Face | None, time: float) -> None:
         if self._rounds:
-            is_still_turned = face and self._answered and self._answered.side_of(face)
-            if self._rounds[0].is_under_way or not is_still_turned:  # A turn that is held is no rest for the next cue.
-                self._rounds[0].watch(face, time)
+            self._rounds[0].watch(face, time)
             self.failed = self._rounds[0].failed
 
     def lose_track(self) -> None:
@@ -125,4 +126,4 @@ class Challenge(LivenessCheck):
 
     def observe(self, face: Face, time: float) -> None:
         if self._rounds and self._rounds[0].is_completed_by(face, time):
-            self._answered = self._rounds.pop(0)
+            del self._rounds[0]

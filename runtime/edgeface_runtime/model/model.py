@@ -54,7 +54,8 @@ class Model:
         self.size = int(self.best.columns.stop)
         self.fingerprint = "+".join(stage.fingerprint for stage in self.stages)
         self._empty_inputs = empty_inputs(self._session)
-        if any(stage.input not in self._empty_inputs for stage in self.stages):
+        self.inputs = self._empty_inputs.keys()
+        if any(stage.input not in self.inputs for stage in self.stages):
             raise ModelError(f"{self.label}: the model's metadata is damaged (an input is unknown); export it again")
 
     @property

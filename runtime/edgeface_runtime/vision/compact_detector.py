@@ -23,16 +23,16 @@ PATCH_SIDE = 48
 PATCH_TO_CROP = Similarity.of_square(64.5 + 75j, 160, PATCH_SIDE)
 
 #: A proposal gets a look from this logit, and so many of a band's do at most.
-_WORTH_A_LOOK, _MOST_PROPOSALS = -1.0, 16
+_WORTH_A_LOOK, _MOST_PROPOSALS = -2.0, 16
 #: If no face is found, so many of the nearest misses get one too, from this logit.
-_NEAR_MISSES, _NEAR_MISS = 2, -2.8
+_NEAR_MISSES, _NEAR_MISS = 2, -3.0
 #: A face can be this much larger than its proposal.
 _SLACK = 1.25
 #: The landmark network's logits: for another pass, and for a face that is tracked.
 _HOPELESS, _STILL_THERE = 1.0, 3.0
 #: A new face needs the first of these in one look, or the second as the mean of that and a closer one. A clear face has
-#: about 7, and hair and printed skulls stay below both.
-_CERTAIN, _CONFIRMED, _CLOSER = 6.5, 3.8, 0.75
+#: about 8, and hair and printed skulls stay below both.
+_CERTAIN, _CONFIRMED, _CLOSER = 7.0, 4.2, 0.75
 #: Higher logits say nothing more about a face's quality.
 _FULL_CONFIDENCE = 8
 _MOST_PASSES = 3

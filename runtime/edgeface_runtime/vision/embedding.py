@@ -12,7 +12,7 @@ from edgeface_runtime.vision.alignment import ALIGNMENTS
 from edgeface_runtime.vision.compact_detector import CompactDetector
 from edgeface_runtime.vision.detector import AlreadyCropped, Detector
 from edgeface_runtime.vision.face import Face
-from edgeface_runtime.vision.mtcnn import Mtcnn
+from edgeface_runtime.vision.mtcnn import RNET_INPUT, Mtcnn
 
 
 def detector_of(model: Model) -> Detector:
@@ -23,7 +23,7 @@ def detector_of(model: Model) -> Detector:
     if model.metadata.aligned:
         return AlreadyCropped()
     network = partial(model.run, ["found"])
-    return Mtcnn(network) if model.format == 1 else CompactDetector(network)
+    return Mtcnn(network) if RNET_INPUT in model.inputs else CompactDetector(network)
 
 
 def pictures_for(stage: Stage, face: Face) -> Array:

@@ -211,3 +211,14 @@ def test_import_goes_on_after_a_refusal(cli, ada, bob, store, tmp_path):
             shutil.copy(path, tmp_path / "faces" / name)
     result = cli("store", "import", tmp_path / "faces", "--json")
     assert (result.code, list(result.json["refused"]), listed(store)) == (2, ["again", "nobody"], {"ada": 5, "bob": 3})
+
+
+def test_a_transaction_of_many_entries_trims_the_log_once_and_in_full(door, monkeypatch):
+    monkeypatch.setattr(audit, "KEPT", 2)
+    statements = []
+    with door.store.transaction() as connection:
+        connection.set_trace_callback(statements.append)
+        for number in range(5):
+            door.store.audit.record(audit.Record("added", detail=str(number)))
+    assert [entry.detail for entry in door.log() if entry.event == "added"] == ["3", "4"]
+    assert sum(statement.startswith("DELETE FROM log") for statement in statements) == 1

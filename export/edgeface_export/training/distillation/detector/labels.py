@@ -35,6 +35,12 @@ class Example(NamedTuple):
     has_scene: bool = False
 
 
+class _Label(NamedTuple):
+    landmarks: Array
+    covered: float
+    has_scene: bool
+
+
 def _looks_at(teacher: Detector, frame: Image, landmarks: Array) -> list[Face]:
     start = Face(frame, landmarks)
     starts = [start.centre + scale * (landmarks - start.centre) + shift * start.size for scale, shift in _LOOKS]
@@ -48,7 +54,7 @@ def _has_scene(teacher: Detector, frame: Image, face: Face) -> bool:
     return len(teacher.faces(cv2.resize(frame, None, fx=2, fy=2), peers=0)) == 1
 
 
-def _label(teacher: Detector, path: Path) -> Example | None:
+def _label(teacher: Detector, path: Path) -> _Label | None:
     frame = to_grey(read_image(path))
     face = teacher.subject(frame)
     if not face:
@@ -61,14 +67,14 @@ def _label(teacher: Detector, path: Path) -> Example | None:
     by_side = [np.mean([one.landmarks for one in side], axis=0) for side in (plain, flipped)]
     landmarks = (by_side[0] + mirrored(by_side[1], width)) / 2
     clear = sum(not one.covered for one in plain + flipped) / (2 * len(_LOOKS))
-    return Example(frame[:0], landmarks, covered=1 - clear, has_scene=_has_scene(teacher, frame, face))
+    return _Label(landmarks, covered=1 - clear, has_scene=_has_scene(teacher, frame, face))
 
 
 def write_labels(files: list[Path], output: Path) -> None:
     teacher = mtcnn.detector()
     labels = in_threads(lambda path: _label(teacher, path), files, "labelling")
     found = {str(path): label for path, label in zip(files, labels, strict=True) if label}
-    columns = {name: [getattr(one, name) for one in found.values()] for name in ("landmarks", "covered", "has_scene")}
+    columns = {name: [getattr(one, name) for one in found.values()] for name in _Label._fields}
     np.savez(output, allow_pickle=False, paths=list(found), **columns)
 
 
@@ -82,5 +88,5 @@ def _example(path: str, landmarks: Array, covered: float, has_scene: bool) -> Ex
 
 def read_examples(labels: Path) -> list[Example]:
     with np.load(labels) as archive:
-        rows = zip(*(archive[name] for name in ("paths", "landmarks", "covered", "has_scene")), strict=True)
+        rows = zip(*(archive[name] for name in ("paths", *_Label._fields)), strict=True)
         return list(in_threads(lambda row: _example(str(row[0]), *row[1:]), rows, "reading"))

@@ -26,6 +26,8 @@ _TILE = _PANELS * _PANEL
 #: The shares of panels with a face to be found, one on its side or head, a part of a large one, a decoy, and nothing.
 _FOUND, _TOPPLED, _PART, _DECOY, _EMPTY = range(5)
 _SHARES = (0.42, 0.04, 0.05, 0.27, 0.22)
+#: This share of them is cut by the frame's edge.
+_AT_EDGE = 0.2
 #: The sizes that are drawn, and those that must be found. The cells of the others may say either.
 _DRAWN, _SOUGHT = (0.78 * SMALLEST, 1.2 * LARGEST), (0.9 * SMALLEST, 1.05 * LARGEST)
 #: The cells within so many pixels of a face's centre must find it, and those within so many more may.
@@ -89,6 +91,16 @@ def _faded(opacity: Tensor) -> Tensor:
     return opacity * (torch.minimum(inwards[:, None], inwards) / uniform(opacity, 0.5, 6)).clamp(max=1)
 
 
+def _end_frame(panel: Tensor, centre: complex, size: float, rng: Generator) -> None:
+    """In place: the frame ends in the face, on one side. A level repeats its edge there for a few pixels."""
+    axis, middle = (2, centre.real) if rng.random() < 0.65 else (1, centre.imag)
+    side = rng.choice([-1, 1])
+    places, edge = torch.arange(_PANEL), round(middle + side * size * rng.uniform(0.16, 0.45))
+    beyond = side * (places - edge)
+    panel.copy_(panel.index_select(axis, torch.where(beyond > 0, edge, places).clamp(0, _PANEL - 1)))
+    panel[1].movedim(axis - 1, 0)[beyond > rng.integers(4, 10)] = 0
+
+
 def _rolled(pictures: Tensor, answers: Tensor, rng: Generator) -> Lesson:
     """So that faces lie anywhere in a tile. The edge may cut one in half, so no cell there must find it."""
     for tile, (down, across) in enumerate(rng.integers(_TILE // STRIDE, size=(len(pictures), 2)).tolist()):
@@ -114,6 +126,8 @@ def lesson(stock: Stock, count: int) -> Lesson:
     staged = stage(examples, views, _PANEL)
     panels = torch.zeros(len(kinds), 2, _PANEL, _PANEL)
     panels[torch.tensor(shown)] = torch.cat([staged.pictures, _faded(staged.opacity)], dim=1)
+    for row in shown[rng.random(len(shown)) < _AT_EDGE].tolist():
+        _end_frame(panels[row], centres[row], sizes[row], rng)
     faces, opacity = _tiled(panels).chunk(2, dim=1)
     pictures = _worsened(stock.backgrounds(count, _TILE, (0.33, 1.2)).lerp(faces, opacity))
 

@@ -21,7 +21,7 @@ from edgeface_runtime.vision.geometry import Pyramid, Similarity
 
 #: Pictures with a scene are few, so each is drawn this many times as often.
 _SCENE_WEIGHT = 2.5
-_SQUEEZED, _CUT_OFF, _RELIT = 0.25, 0.1, 0.15
+_SQUEEZED, _CUT_OFF, _RELIT, _SHADOWED = 0.25, 0.1, 0.15, 0.07
 _WORN = [
     (disguises.paint, 0.015),
     (disguises.beard, 0.02),
@@ -87,7 +87,7 @@ def _squeezed(example: Example, rng: Generator) -> Example:
 def _cut_off(example: Example, rng: Generator) -> Example:
     """The picture ends not far from the landmarks."""
     landmarks, size = example.landmarks, abs(PAPERS.fit(example.landmarks).a) * PAPERS.height
-    left, top, right, bottom = (size * (0.04 + rng.exponential(0.3, 4))).tolist()
+    left, top, right, bottom = (size * (0.02 + rng.exponential(0.25, 4))).tolist()
     left, top = max(0, int(landmarks.real.min() - left)), max(0, int(landmarks.imag.min() - top))
     pixels = example.pixels[top : int(landmarks.imag.max() + bottom), left : int(landmarks.real.max() + right)]
     return example._replace(pixels=pixels, landmarks=landmarks - complex(left, top)) if pixels.size else example
@@ -122,6 +122,13 @@ def _opacity(examples: list[Example], in_example: Array, on_face: Tensor) -> Ten
     return torch.where(chosen(head, 0.2), 1, opacity)
 
 
+def _half_in_shadow(pictures: Tensor, on_face: Tensor) -> Tensor:
+    across, down = on_face.chunk(2, dim=1)
+    side = torch.where(chosen(across, 0.5), 1, -1)
+    into_shadow = side * across + normal(across, 12) + (down - 85) * normal(across, 0.2)
+    return pictures * (1 - torch.sigmoid(into_shadow / log_uniform(across, 0.5, 10)) * uniform(across, 0.6, 0.93))
+
+
 def stage(examples: list[Example], views: list[Similarity], side: int) -> Staged:
     """Each view maps the pixels of a small picture to those of its example."""
     pairs = zip(examples, views, strict=True)
@@ -133,5 +140,6 @@ def stage(examples: list[Example], views: list[Similarity], side: int) -> Staged
     for wear, share in _WORN:
         change_some(pictures, share, wear, on_face)
     change_some(pictures, _RELIT, lambda some, their_places: relief.relit(some, their_places, input_grid()), on_face)
+    change_some(pictures, _SHADOWED, _half_in_shadow, on_face)
     darker = (normal(pictures, 0.2) - chosen(pictures, 0.12) * uniform(pictures, 0, 1.8)).exp()
     return Staged(pictures * darker, on_face, _opacity(examples, in_example, on_face))
