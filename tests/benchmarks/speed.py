@@ -119,16 +119,6 @@ def cli(folder):
             row(label, round(cost), f"{cost / costs[0]:.2f}x")
 
 
-_DECODE_ONLY = """
-import sys, cv2
-cv2.setNumThreads(1)
-from edgeface_runtime.media.readers.stream import connect
-reader = connect(sys.argv[1])
-while True:
-    reader.read()
-"""
-
-
 def load_of(arguments, seconds=15, then=None):
     """Percent of a core once started, and peak megabytes."""
     with subprocess.Popen(arguments, stdout=subprocess.DEVNULL) as process:
@@ -159,9 +149,7 @@ def serve(folder):
     def claims():
         return round(mean_ms(claim, range(10)))
 
-    with table(
-        "serve, 640x480 MJPEG at 10 fps", "Scene", "% of a core, less decoding", "Peak MB", "ms from claim to answer"
-    ) as row:
+    with table("serve, 640x480 MJPEG at 10 fps", "Scene", "% of a core", "Peak MB", "ms from claim to answer") as row:
         for label, kind, scene, settings, then in (
             ("empty, hands-free", "compact", empty, 'mode = "hands-free"', None),
             ("a face in view, hands-free", "compact", clip, 'mode = "hands-free"', None),
@@ -172,9 +160,8 @@ def serve(folder):
                 (folder / "door.toml").write_text(
                     f'model = "{kind}.onnx"\nstore = "serve.db"\ncamera = "{camera.url}"\n{settings}'
                 )
-                decoding = load_of([sys.executable, "-c", _DECODE_ONLY, camera.url])[0]
                 load, peak, answer = load_of([EDGEFACE, "serve", "--config", folder / "door.toml"], then=then)
-            row(label, load - decoding, round(peak), answer or "")
+            row(label, load, round(peak), answer or "")
 
 
 def train(folder):
@@ -208,7 +195,7 @@ def train(folder):
             "evaluate on lfw": ["evaluate", compact, DATA / "lfw"],
             "evaluate on a tenth of lfw, neural": ["evaluate", folder / "neural.onnx", tenth],
             "distill on orl, 32 steps": distill(DATA / "orl", 32),
-            "distill on a tenth of lfw, 128 steps": distill(tenth, 128),
+            "distill on a tenth of lfw, 32 steps": distill(tenth, 32),
             "store import of orl": store_import(DATA / "orl"),
             "store import of lfw": store_import(DATA / "lfw"),
             "store import of 10,000 badges from a CSV file": store_import(badges),
