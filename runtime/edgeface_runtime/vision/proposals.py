@@ -44,7 +44,7 @@ class Level(NamedTuple):
 
     @property
     def cell_columns(self) -> int:
-        return math.ceil((self.pixels.shape[1] + 2 * _MARGIN) / STRIDE)
+        return math.ceil((int(self.pixels.shape[1]) + 2 * _MARGIN) / STRIDE)
 
     def padded(self, rows: int) -> Image:
         """With its margin, to so many rows and to whole cells."""
@@ -82,7 +82,8 @@ class Band(NamedTuple):
         (hits,) = (answers[:, 0] > least_logit).nonzero()
         found: list[Proposal] = []
         for answer, hit in sorted(zip(answers.take(hits, axis=0).tolist(), hits.tolist(), strict=True), reverse=True):
-            proposal = self._proposal(*divmod(hit, cells.shape[1]), answer)
+            row, column = divmod(hit, cells.shape[1])
+            proposal = self._proposal(row, column, answer)
             if proposal and not any(proposal.repeats(other) for other in found):
                 found.append(proposal)
         return found

@@ -94,7 +94,7 @@ def _faded(opacity: Tensor) -> Tensor:
 def _end_frame(panel: Tensor, centre: complex, size: float, rng: Generator) -> None:
     """In place: the frame ends in the face, on one side. A level repeats its edge there for a few pixels."""
     axis, middle = (2, centre.real) if rng.random() < 0.65 else (1, centre.imag)
-    side = rng.choice([-1, 1])
+    side = int(rng.choice([-1, 1]))
     places, edge = torch.arange(_PANEL), round(middle + side * size * rng.uniform(0.16, 0.45))
     beyond = side * (places - edge)
     panel.copy_(panel.index_select(axis, torch.where(beyond > 0, edge, places).clamp(0, _PANEL - 1)))
@@ -126,8 +126,8 @@ def lesson(stock: Stock, count: int) -> Lesson:
     staged = stage(examples, views, _PANEL)
     panels = torch.zeros(len(kinds), 2, _PANEL, _PANEL)
     panels[torch.tensor(shown)] = torch.cat([staged.pictures, _faded(staged.opacity)], dim=1)
-    for row in shown[rng.random(len(shown)) < _AT_EDGE].tolist():
-        _end_frame(panels[row], centres[row], sizes[row], rng)
+    for cut in shown[rng.random(len(shown)) < _AT_EDGE].tolist():
+        _end_frame(panels[cut], centres[cut], sizes[cut], rng)
     faces, opacity = _tiled(panels).chunk(2, dim=1)
     pictures = _worsened(stock.backgrounds(count, _TILE, (0.33, 1.2)).lerp(faces, opacity))
 
