@@ -98,7 +98,7 @@ def _end_frame(panel: Tensor, centre: complex, size: float, rng: Generator) -> N
     places, edge = torch.arange(_PANEL), round(middle + side * size * rng.uniform(0.16, 0.45))
     beyond = side * (places - edge)
     panel.copy_(panel.index_select(axis, torch.where(beyond > 0, edge, places).clamp(0, _PANEL - 1)))
-    panel[1].movedim(axis - 1, 0)[beyond > rng.integers(4, 10)] = 0
+    panel[1].movedim(axis - 1, 0)[beyond > int(rng.integers(4, 10))] = 0
 
 
 def _rolled(pictures: Tensor, answers: Tensor, rng: Generator) -> Lesson:
