@@ -32,7 +32,7 @@ _SLACK = 1.25
 _HOPELESS, _STILL_THERE = 1.0, 3.0
 #: A new face needs the first of these in one look, or the second as the mean of that and a closer one. A clear face has
 #: about 8, and hair and printed skulls stay below both.
-_CERTAIN, _CONFIRMED, _CLOSER = 7.0, 4.2, 0.75
+_CERTAIN, _CONFIRMED, _CLOSER = 6.6, 4.2, 0.75
 #: Higher logits say nothing more about a face's quality.
 _FULL_CONFIDENCE = 8
 _MOST_PASSES = 3
