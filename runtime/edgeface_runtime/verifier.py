@@ -12,8 +12,9 @@ from edgeface_runtime.access.live import LiveAttempts
 from edgeface_runtime.common import names
 from edgeface_runtime.common.files import PathLike
 from edgeface_runtime.enrolment import enroller
-from edgeface_runtime.enrolment.enroller import Enroller, Enrolment, EnrolmentOptions, Images, Imported
+from edgeface_runtime.enrolment.enroller import Enroller, Enrolment, EnrolmentOptions, Images
 from edgeface_runtime.enrolment.fed import FedEnrolment
+from edgeface_runtime.enrolment.folder import Imported, enrol_folder
 from edgeface_runtime.enrolment.guided import OnProgress
 from edgeface_runtime.liveness.prompts import OnPrompt
 from edgeface_runtime.matching import calibration
@@ -41,8 +42,8 @@ class Verifier:
     A live camera is otherwise known by its address.
     """
 
-    def __init__(self, model: PathLike, store: PathLike, threads: int = 1, provider: str = "cpu") -> None:
-        self.model = Model(model, threads, provider)
+    def __init__(self, model: PathLike | Model, store: PathLike, threads: int = 1, provider: str = "cpu") -> None:
+        self.model = model if isinstance(model, Model) else Model(model, threads, provider)
         self.store = Store(store)
         self.detector = detector_of(self.model)
         self.matcher = Matcher(self.model, self.store)
@@ -166,7 +167,8 @@ class Verifier:
 
     def enroll_folder(self, faces: PathLike, *, force: bool = False, camera_name: str | None = None) -> Imported:
         """Enrol everyone in a folder with one subfolder a person. One refusal does not stop the others."""
-        return self._enroller.enrol_folder(faces, EnrolmentOptions(force=force, camera=named_camera(camera_name)))
+        options = EnrolmentOptions(force=force, camera=named_camera(camera_name))
+        return enrol_folder(self._enroller, self.store, faces, options)
 
     def add(self, name: str, *, badge: str | Iterable[str], badge_only: bool = False) -> editing.Edited:
         """Somebody who does not want their face stored. Their badge alone opens, so `badge_only` must be given."""

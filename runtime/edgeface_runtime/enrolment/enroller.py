@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from edgeface_runtime.common import names
-from edgeface_runtime.common.errors import CameraError, EnrolmentError, ImageError
+from edgeface_runtime.common.errors import EnrolmentError, ImageError
 from edgeface_runtime.common.files import PathLike
 from edgeface_runtime.common.redaction import label
 from edgeface_runtime.enrolment import checks, saved_faces, selection
@@ -21,7 +21,7 @@ from edgeface_runtime.liveness.prompts import OnPrompt
 from edgeface_runtime.matching.decision import REASONS
 from edgeface_runtime.matching.matcher import Matcher
 from edgeface_runtime.media.camera_pool import CameraPool
-from edgeface_runtime.media.folders import files_under, people_in
+from edgeface_runtime.media.folders import files_under
 from edgeface_runtime.media.frames import check_timeout
 from edgeface_runtime.media.images import ImageLike
 from edgeface_runtime.media.own_frames import ORIGIN
@@ -82,14 +82,6 @@ class Enrolment:
     notes: list[str]
 
 
-@dataclass(frozen=True)
-class Imported:
-    people: list[Enrolment]
-    #: Why each of the others was not enrolled.
-    refused: dict[str, str]
-    skipped: list[str]
-
-
 class Enroller:
     def __init__(self, matcher: Matcher, store: Store, detector: Detector, cameras: CameraPool) -> None:
         self._model, self._gallery = matcher.model, matcher.gallery
@@ -97,10 +89,14 @@ class Enroller:
 
     def enrol(self, name: str, images: Images, options: EnrolmentOptions) -> Enrolment:
         name = names.tidy(name)
+        return self.store_collected(name, self.collect(name, images, options), options)
+
+    def collect(self, name: str, images: Images, options: EnrolmentOptions) -> SampleCollector:
+        """The slow part, which stores nothing."""
         self.require_enrollable(name, options)
         collector = self._collector(options)
         self._collect(collector, images, options)
-        return self._store_collected(name, collector, options)
+        return collector
 
     def require_enrollable(self, name: str, options: EnrolmentOptions) -> None:
         """The refusals that need no picture, so that nobody stands at the camera in vain."""
@@ -119,12 +115,12 @@ class Enroller:
     def enrol_captured(self, name: str, capture: GuidedCapture, options: EnrolmentOptions) -> Enrolment:
         collector = self._collector(options)
         collector.add_views("the frames", capture, ORIGIN, None)
-        return self._store_collected(name, collector, options)
+        return self.store_collected(name, collector, options)
 
     def _collector(self, options: EnrolmentOptions) -> SampleCollector:
         return SampleCollector(self._model, self._detector, options.camera, options.save_faces is not None)
 
-    def _store_collected(self, name: str, collector: SampleCollector, options: EnrolmentOptions) -> Enrolment:
+    def store_collected(self, name: str, collector: SampleCollector, options: EnrolmentOptions) -> Enrolment:
         pictures, skipped = collector.pictures(), collector.skipped
 
         with self._store.lock:
@@ -151,27 +147,6 @@ class Enroller:
             f"the badge {badge} no longer claims {name}; `edgeface edit --add-badge` adds one" for badge in replaced
         ]
         return Enrolment(name, len(pictures), total, skipped, notes)
-
-    def enrol_folder(self, faces: PathLike, options: EnrolmentOptions) -> Imported:
-        """One refusal does not stop the others."""
-        self._store.roster.require_editable()
-        folder = people_in(faces)
-        result = Imported([], {}, list(folder.skipped))
-        for name, paths in folder.people.items():
-            own_folder = Path(faces).joinpath(*paths[0].relative_to(faces).parts[:1]) if paths else Path(faces)
-            if not self._store.people.find(name):  # They may have been renamed since the folder was made.
-                name = self._store.pictures.owner([own_folder, *paths]) or name
-            try:
-                if not options.force and self._store.removals.was_removed(name):
-                    raise EnrolmentError("was removed from this store; delete the folder, or enrol them with --force")
-                enrolment = self.enrol(name, paths, options)
-            except (EnrolmentError, ImageError, CameraError) as error:
-                result.refused[name] = str(error)
-                continue
-            result.people.append(enrolment)
-            result.skipped.extend(enrolment.skipped)
-            self._store.pictures.note(name, [own_folder], saved=False)
-        return result
 
     def _collect(self, collector: SampleCollector, images: Images, options: EnrolmentOptions) -> None:
         if images is THE_CAMERA:

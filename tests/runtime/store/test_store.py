@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 import edgeface
 from edgeface_runtime.access.lockout import Lockout
 from edgeface_runtime.common import names
+from edgeface_runtime.enrolment import folder
 from edgeface_runtime.matching.gallery import Gallery
 from edgeface_runtime.store import audit
 from edgeface_runtime.store.samples import Sample
@@ -211,6 +212,28 @@ def test_import_goes_on_after_a_refusal(cli, ada, bob, store, tmp_path):
             shutil.copy(path, tmp_path / "faces" / name)
     result = cli("store", "import", tmp_path / "faces", "--json")
     assert (result.code, list(result.json["refused"]), listed(store)) == (2, ["again", "nobody"], {"ada": 5, "bob": 3})
+
+
+def test_an_import_that_is_cut_off_keeps_whole_people_and_can_be_run_again(empty_door, orl, tmp_path, monkeypatch):
+    for number, paths in enumerate(orl[:6]):
+        (tmp_path / "faces" / f"p{number}").mkdir(parents=True)
+        for path in paths[:2]:
+            shutil.copy(path, tmp_path / "faces" / f"p{number}")
+    note = empty_door.store.pictures.note
+
+    def note_until_cut_off(name, paths, saved):
+        if name == "p3":
+            raise KeyboardInterrupt
+        note(name, paths, saved=saved)
+
+    monkeypatch.setattr(folder, "_PICTURES_A_COMMIT", 4)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(empty_door.store.pictures, "note", note_until_cut_off)
+        empty_door.enroll_folder(tmp_path / "faces")
+    assert listed(empty_door.store.path) == {"p0": 2, "p1": 2}
+    assert not empty_door.identify(orl[2][0])
+    assert not empty_door.enroll_folder(tmp_path / "faces").refused
+    assert listed(empty_door.store.path) == {f"p{number}": 2 for number in range(6)}
 
 
 def test_a_transaction_of_many_entries_trims_the_log_once_and_in_full(door, monkeypatch):
