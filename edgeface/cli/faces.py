@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -44,7 +43,7 @@ def verify(
     as_json: options.AsJson = False,
 ) -> int:
     """Check that the nearest face is this person."""
-    open_verifier = partial(edgeface.Verifier, model, store, threads, provider)
+    open_verifier = _opening(model, store, threads, provider)
     how, setup = _how(no_liveness, challenge, mirrored, timeout), _setup(rotate, aspect, crop, camera_ca_file)
     return _check(open_verifier, name, source, how, setup, camera_name, snapshot, as_json)
 
@@ -69,9 +68,19 @@ def identify(
     as_json: options.AsJson = False,
 ) -> int:
     """Check that the nearest face is any enrolled person."""
-    open_verifier = partial(edgeface.Verifier, model, store, threads, provider)
+    open_verifier = _opening(model, store, threads, provider)
     how, setup = _how(no_liveness, challenge, mirrored, timeout), _setup(rotate, aspect, crop, camera_ca_file)
     return _check(open_verifier, None, source, how, setup, camera_name, snapshot, as_json)
+
+
+def _opening(model: str, store: str, threads: int, provider: str) -> Callable[[], "edgeface.Verifier"]:
+    """The model starts to load now. That frees the GIL, so the other imports and the photo are read meanwhile."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from edgeface_runtime.model.model import Model
+
+    loading = ThreadPoolExecutor(1).submit(Model, model, threads, provider)
+    return lambda: edgeface.Verifier(loading.result(), store)
 
 
 def _how(no_liveness: bool, challenge: bool, mirrored: bool, timeout: float) -> "AttemptOptions":

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from edgeface_runtime.access import stills
@@ -44,15 +43,8 @@ def check(
     if snapshot_path:
         snapshot.check_path(snapshot_path, source)
     name, camera = None if name is None else names.tidy(name), named_camera(camera_name)
-    with ThreadPoolExecutor(1) as pool:  # Loading the model takes as long as reading a photo, and frees the GIL.
-        opening = pool.submit(open_verifier)
-        try:
-            still = _read_still(source, options, setup)
-        except EdgefaceError:
-            opening.result().close()
-            raise
-
-    with opening.result() as verifier:
+    still = _read_still(source, options, setup)
+    with open_verifier() as verifier:
         view: View | None
         if still is not None:
             pixels, scale = still

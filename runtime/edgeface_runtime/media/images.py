@@ -29,7 +29,7 @@ WORKING_SIDE = 720
 #: The brightest pixel of a black frame, and the mean level of a dim one.
 _BLACK, _DIM = 16, 30
 #: Pillow's other decoders are for no camera's output, and one of them starts Ghostscript.
-_FORMATS = ("JPEG", "PNG", "PPM", "GIF", "BMP", "WEBP", "TIFF", "AVIF", "HEIF")
+_FORMATS = ("JPEG", "PNG", "PPM", "GIF", "BMP", "WEBP", "TIFF", "AVIF")
 #: Bytes 4 to 12 of a HEIC file.
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftypheim", b"ftypheis", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
 #: Sensors give so many bits, and files keep them in the low end of 16.
@@ -44,28 +44,27 @@ class NotAPictureError(ImageError):
 
 
 @cache
-def _pillow() -> tuple[ModuleType, tuple[str, ...]]:
-    """Pillow and its formats. They load on first use, so that a door with a USB or CSI camera never loads them."""
+def _pillow() -> ModuleType:
+    """It loads on first use, so that a door with a USB or CSI camera never loads it."""
     import PIL.Image
 
     # edgeface applies its own limit, and a damaged EXIF block does not harm the pixels.
     warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin)$")
     if PIL.Image.MAX_IMAGE_PIXELS:  # Pillow refuses twice this.
         PIL.Image.MAX_IMAGE_PIXELS = max(PIL.Image.MAX_IMAGE_PIXELS, MAX_JPEG_MEGAPIXELS * 500_000)
+    return PIL.Image
+
+
+def _formats(start: bytes, path: str | os.PathLike[str]) -> tuple[str, ...]:
+    """For a file that starts so. HEIC's library is large, so only such a file loads it."""
+    if start[4:12] not in _HEIC_BRANDS or b"avif" in start[:32]:  # The two share some brands.
+        return _FORMATS
     try:
         import pillow_heif
     except ImportError:
-        return PIL.Image, _FORMATS[:-1]
+        raise ImageError(f'{path}: HEIC needs an extra; in the edgeface checkout, run: pip install ".[heic]"') from None
     pillow_heif.register_heif_opener(thumbnails=False)
-    return PIL.Image, _FORMATS
-
-
-def _unidentified(path: str | os.PathLike[str], formats: tuple[str, ...]) -> ImageError:
-    with open(path, "rb") as file:
-        start = file.read(12)
-    if start[4:] in _HEIC_BRANDS and "HEIF" not in formats:
-        return ImageError(f'{path}: HEIC needs an extra; in the edgeface checkout, run: pip install ".[heic]"')
-    return NotAPictureError(f"{path}: {'not a picture in a known format' if start else 'the file is empty'}")
+    return (*_FORMATS, "HEIF")
 
 
 def check_size(width: float, height: float, what: object, megapixels: int = MAX_MEGAPIXELS) -> None:
@@ -82,15 +81,16 @@ def _too_large(what: object) -> ImageError:
 @contextmanager
 def open_picture(path: str | os.PathLike[str]) -> Iterator[PIL.Image.Image]:
     """Open a picture without decoding it. Whatever goes wrong with it becomes an ImageError."""
-    pillow, formats = _pillow()
+    pillow = _pillow()
     try:
-        with open(path, "rb") as file, pillow.open(file, formats=formats) as picture:
+        with open(path, "rb") as file, pillow.open(file, formats=_formats(file.peek(), path)) as picture:
             check_size(
                 picture.width, picture.height, path, MAX_JPEG_MEGAPIXELS if _is_jpeg(picture) else MAX_MEGAPIXELS
             )
             yield picture
     except pillow.UnidentifiedImageError:
-        raise _unidentified(path, formats) from None
+        cause = "not a picture in a known format" if os.path.getsize(path) else "the file is empty"
+        raise NotAPictureError(f"{path}: {cause}") from None
     except pillow.DecompressionBombError:
         raise _too_large(path) from None
     except MemoryError:
@@ -117,7 +117,7 @@ def _jpeg(picture: PIL.Image.Image, path: str | os.PathLike[str]) -> PIL.Image.I
     try:
         return _draft(picture)
     except OSError:
-        content, pillow = Path(path).read_bytes(), _pillow()[0]
+        content, pillow = Path(path).read_bytes(), _pillow()
         ended, padded = (_draft(pillow.open(io.BytesIO(content + junk + _JPEG_END))) for junk in (b"", b"\x55" * 64))
         if ended.tobytes() != padded.tobytes():
             raise
@@ -135,7 +135,7 @@ def _in_8_bits(picture: PIL.Image.Image, path: str | os.PathLike[str]) -> PIL.Im
         return picture
     brightest = int(levels.max())
     depth = next((bits for bits in _DEPTHS if brightest < 1 << bits), brightest.bit_length())
-    narrowed: PIL.Image.Image = _pillow()[0].fromarray(cv2.convertScaleAbs(levels, alpha=255 / (2**depth - 1)))
+    narrowed: PIL.Image.Image = _pillow().fromarray(cv2.convertScaleAbs(levels, alpha=255 / (2**depth - 1)))
     narrowed.info = picture.info
     return narrowed
 
@@ -162,9 +162,9 @@ def read_image(path: str | os.PathLike[str]) -> Image:
 
 def decode_frame(content: bytes | bytearray) -> Image | None:
     """A camera's picture, in BGR, or None if it is damaged. Pillow reads its size, since OpenCV would decode any."""
-    pillow, formats = _pillow()
+    pillow = _pillow()
     try:
-        width, height = pillow.open(io.BytesIO(content), formats=formats).size
+        width, height = pillow.open(io.BytesIO(content), formats=_FORMATS).size
     except pillow.DecompressionBombError:
         raise _too_large("a frame") from None
     except OSError:

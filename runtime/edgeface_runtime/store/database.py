@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from edgeface_runtime.common.errors import StoreError
 from edgeface_runtime.common.files import PathLike, give_to_folder_owner
@@ -84,7 +85,7 @@ class Database:
         self.close()
         if not self.path.is_file():
             raise StoreError(f"{self.path}: a store is a file, and this is not one")
-        self._connection = connection = _connect(f"{self.path.as_uri()}?mode=rw")
+        self._connection = connection = _connect(f"file://{quote(bytes(self.path))}?mode=rw")
         found = self._format(connection)
         self._formatted = found > 0
         if found in (0, schema.FORMAT):

@@ -9,8 +9,8 @@ import time
 import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
-from http.client import HTTPException, HTTPResponse
+from functools import cache, partial
+from http.client import HTTPException, HTTPResponse, HTTPSConnection
 from typing import Any
 from urllib.error import HTTPError, URLError
 from urllib.parse import unquote, urlsplit
@@ -50,6 +50,17 @@ class _Redirects(urllib.request.HTTPRedirectHandler):
         return super().redirect_request(req, fp, code, msg, headers, newurl)
 
 
+class _Https(urllib.request.HTTPSHandler):
+    """The trusted certificates take some megabytes, so a camera without TLS never loads them."""
+
+    def __init__(self, ca_file: str | None) -> None:
+        urllib.request.AbstractHTTPHandler.__init__(self)
+        self._tls_context = cache(partial(network.tls_context, ca_file))
+
+    def https_open(self, req: urllib.request.Request) -> HTTPResponse:
+        return self.do_open(HTTPSConnection, req, context=self._tls_context())
+
+
 @contextmanager
 def _naming_causes() -> Iterator[None]:
     try:
@@ -71,9 +82,8 @@ def _requester(url: str, ca_file: str | None) -> Callable[[], HTTPResponse]:
     passwords = urllib.request.HTTPPasswordMgrWithDefaultRealm()
     if parts.username is not None:
         passwords.add_password(None, plain.netloc, unquote(parts.username), unquote(parts.password or ""))
-    handlers = [urllib.request.ProxyHandler({}), _Redirects(), _Digest(passwords)]
+    handlers = [urllib.request.ProxyHandler({}), _Redirects(), _Https(ca_file), _Digest(passwords)]
     handlers.append(urllib.request.HTTPBasicAuthHandler(passwords))
-    handlers.append(urllib.request.HTTPSHandler(context=network.tls_context(ca_file)))
     return partial(urllib.request.build_opener(*handlers).open, plain.geturl(), timeout=DEADLINE_SECONDS)
 
 
