@@ -16,6 +16,9 @@ from edgeface_runtime.common.arrays import Array
 _LARGEST_WEIGHT = 63
 #: The count that stands for 0. Where it is 0, nothing can be negative, which is the ReLU.
 SIGNED, RECTIFIED = 128, 0
+#: From so many channels, filters are counted from 1. The results are the same, but onnxruntime then takes its general
+#: kernel, which on a Cortex-A72 needs a fifth fewer instructions, and on x86 a tenth more time.
+_WIDE = 64
 
 
 class Counts(NamedTuple):
@@ -32,7 +35,8 @@ class Counts(NamedTuple):
     def convolved(self, layer: Mapping[str, Array], step: Array | float, zero: int, **attributes: Any) -> Counts:
         """By the arrays that `whole_filters` gives."""
         filters = layer["filters"]
-        weights = op.const(filters), floats(layer["scale"]), op.const(np.zeros(len(filters), np.int8))
+        weight_zero = np.int8(filters.shape[1] >= _WIDE and filters.shape[2] > 1)
+        weights = op.const(filters + weight_zero), floats(layer["scale"]), op.const(np.full(len(filters), weight_zero))
         output = floats(step), op.const(np.uint8(zero))
         return Counts(op.qlinear_conv(*self, *weights, *output, op.const(layer["bias"]), **attributes), *output)
 
