@@ -45,6 +45,8 @@ def export(
 ) -> Exported:
     """Make a model from a weights file, or from the starter weights of a recipe."""
     check_far(far)
+    if for_gpu and not neural:
+        raise EdgefaceError("--for-gpu changes only the neural expert, so it needs --neural")
     check_outputs([output], [weights, neural])
     loaded = _weights(weights, recipe)
     stage = thresholds.neural_stage(Embedder(neural, scaling))._replace(for_gpu=for_gpu) if neural else None

@@ -61,6 +61,11 @@ def test_sface_for_a_gpu_equals_the_plain_one(cli, data, tmp_path):
     assert np.allclose(embedded(tmp_path / "gpu.onnx")[-128:], unit(expected), atol=1e-4)
 
 
+def test_for_gpu_needs_a_neural_expert(cli, tmp_path):
+    refused = cli("export", "-o", tmp_path / "gpu.onnx", "--for-gpu")
+    assert refused.code == 2 and "--neural" in refused.err and not (tmp_path / "gpu.onnx").exists()
+
+
 def test_an_own_embedder_gets_the_stated_scaling(cli, toy, tmp_path):
     assert (
         cli(
