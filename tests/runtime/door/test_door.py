@@ -189,7 +189,7 @@ def test_hands_free_gives_one_attempt_to_a_turn_and_none_to_a_passer_by(config, 
 def test_hands_free_gives_each_new_face_an_attempt(config, door, face, stranger, bob, orl, tmp_path, between):
     door.enroll("bob", bob[1:6])
     if between == "nothing":
-        scene = turning(face) + standing(face, 10) + turning(stranger) * 2
+        scene = turning(face) + standing(face, 10) + turning(stranger, reach=0.5) * 2
     else:
         wall = placed(read_image(orl[5][0]), 90, (70, 100))
         visit = turning(face, canvas=wall)
