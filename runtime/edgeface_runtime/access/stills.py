@@ -21,8 +21,7 @@ def _fault_of(face: Face | None) -> Fault | None:
 
 def decide(matcher: Matcher, name: str | None, face: Face | None, camera: str | None, scale: float = 1) -> Decision:
     """None for `name` identifies. `scale` is the size of the given picture over that of the face's frame."""
-    probe = Probe(matcher.model, face) if face else None
-    return _decide(matcher, name, _fault_of(face), probe, camera).at(outline(face, scale))
+    return _decide(matcher, name, face, camera).at(outline(face, scale))
 
 
 def follow(
@@ -34,21 +33,22 @@ def follow(
         face = tracker.update(image)
         if not (face and probe and face.looks_as(probe.face)):
             probe = Probe(matcher.model, face) if face else None
-        yield _decide(matcher, name, _fault_of(face), probe, camera).at(outline(face, scale))
+        yield _decide(matcher, name, face, camera, probe).at(outline(face, scale))
 
 
 def _decide(
-    matcher: Matcher, name: str | None, fault: Fault | None, probe: Probe | None, camera: str | None
+    matcher: Matcher, name: str | None, face: Face | None, camera: str | None, earlier: Probe | None = None
 ) -> Decision:
+    """`earlier` stands in for the face, and has its vectors already."""
     if name is not None and not matcher.has_template(name):
         faceless = rules.without_face(matcher.store, matcher.claim(name))
         if faceless is not None:
             return faceless
-    if fault:
+    if fault := _fault_of(face):
         return Decision.unusable(matcher.claim(name), fault)
-    assert probe
+    assert face
     with matcher.store.lock:
-        decision = matcher.decide(probe, name, camera)
+        decision = matcher.decide(earlier or Probe(matcher.model, face), name, camera)
         if decision.name and matcher.gallery.is_unrestricted(decision.name):
             return decision
     return rules.enforce(matcher.store, decision, name and decision.name)
