@@ -8,7 +8,7 @@ import onnx
 
 def rewritten(model, path, pattern, replacement):
     changed = onnx.load(model)
-    properties = {entry.key: entry.value for entry in changed.metadata_props}
+    properties = {entry.key: entry.value for entry in changed.metadata_props if entry.key != "edgeface.seal"}
     text, count = re.subn(pattern, replacement, properties["edgeface.model"])
     assert count
     sealed = {"edgeface.model": text, "edgeface.checksum": hashlib.sha256(text.encode()).hexdigest()}

@@ -157,3 +157,13 @@ def test_changed_metadata_never_loads(properties, data):
         assert all(np.isfinite(stage.default_threshold) for stage in stages_of(read_metadata(resealed, "model")))
     except edgeface.ModelError as error:
         assert "damaged" in str(error)
+
+
+@pytest.mark.parametrize("place", [0.2, 0.5, 0.7])
+def test_a_model_with_damaged_weights_decides_nothing(cli, door, model, store, ada, tmp_path, place):
+    content = bytearray(model.read_bytes())
+    content[int(place * len(content))] ^= 1
+    (tmp_path / "damaged.onnx").write_bytes(content)
+    assert cli("verify", "ada", ada[6], "--model", model, "--store", store).code == 0
+    refused = cli("verify", "ada", ada[6], "--model", tmp_path / "damaged.onnx", "--store", store)
+    assert refused.code == 2 and "damaged.onnx" in refused.err

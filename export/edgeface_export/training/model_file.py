@@ -20,6 +20,7 @@ from edgeface_export.graph.front import Front
 from edgeface_runtime.model.metadata import ALIGNMENT_VERSION, Metadata
 from edgeface_runtime.model.model import Model
 from edgeface_runtime.model.properties import SEEN_KEY, write_metadata
+from edgeface_runtime.model.seal import SEAL_DIGITS, SEAL_KEY, seal_of
 from edgeface_runtime.model.thresholds import DEFAULT_FAR, UNREACHABLE, Curve, Thresholds
 from edgeface_runtime.vision.alignment import PAPERS
 
@@ -75,7 +76,15 @@ def model_bytes(weights: Weights, far: float = DEFAULT_FAR, neural: NeuralStage 
     graphs = [expert.graph for expert in weights.experts]
     model = assemble(metadata, graphs, confidence, neural.graph if neural else None)
     onnx.helper.set_model_props(model, write_metadata(metadata) | {SEEN_KEY: " ".join(sorted(weights.seen))})
-    return bytes(model.SerializeToString())
+    return _sealed(model)
+
+
+def _sealed(model: onnx.ModelProto) -> bytes:
+    """Protobuf merges messages that follow each other, so a second one puts the seal at the very end."""
+    ending = onnx.ModelProto()
+    onnx.helper.set_model_props(ending, {SEAL_KEY: "0" * SEAL_DIGITS})
+    content: bytes = model.SerializeToString() + ending.SerializeToString()
+    return content[:-SEAL_DIGITS] + seal_of(content).encode()
 
 
 def measuring_model(experts: list[Expert], settings: Settings) -> Model:

@@ -11,6 +11,7 @@ from edgeface_runtime.common.arrays import Array
 from edgeface_runtime.common.errors import EdgefaceError, ModelError
 from edgeface_runtime.common.files import PathLike
 from edgeface_runtime.model.properties import SEEN_KEY, read_format, read_metadata
+from edgeface_runtime.model.seal import SEAL_KEY, seal_of
 from edgeface_runtime.model.session import empty_inputs, open_session
 from edgeface_runtime.model.stage import Stage, stages_of
 
@@ -36,15 +37,19 @@ class Model:
         self.label = "the model" if isinstance(source, bytes) else os.fspath(source)
         if not isinstance(source, bytes) and not os.path.isfile(source):
             raise ModelError(f"{self.label}: no such model file; make one with `edgeface export -o FILE`")
+        content = source if isinstance(source, bytes) else self.label
         try:
-            self._session = open_session(source if isinstance(source, bytes) else self.label, threads, provider)
+            self._session = open_session(content, threads, provider)
             properties = self._session.get_modelmeta().custom_metadata_map
+            is_intact = SEAL_KEY not in properties or properties[SEAL_KEY] == seal_of(content)
         except EdgefaceError:
             raise
         except Exception:  # onnxruntime's errors share no base class.
             raise ModelError(f"{self.label}: cannot be loaded; it is cut short, unreadable or not ONNX") from None
         self.format = read_format(properties, self.label)
         self.metadata = read_metadata(properties, self.label)
+        if not is_intact:
+            raise ModelError(f"{self.label}: the model file is damaged or was changed; copy or export it again")
         self.stages = stages_of(self.metadata)
         #: The stage that follows a face from frame to frame.
         self.cheapest = self.stages[0]
