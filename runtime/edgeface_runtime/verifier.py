@@ -39,7 +39,7 @@ class Verifier:
     """Enrols people and decides on faces. Changes that other processes make to the store count at once.
 
     Threads may share one. `camera_name` says which camera took the pictures, so that its own calibration applies.
-    A live camera is otherwise known by its address.
+    A live camera is otherwise known by its address. `threads` and `provider` are for loading a model from its path.
     """
 
     def __init__(self, model: PathLike | Model, store: PathLike, threads: int = 1, provider: str = "cpu") -> None:

@@ -45,8 +45,7 @@ def enrol_folder(enroller: Enroller, store: Store, faces: PathLike, options: Enr
         if not store.people.find(name):  # They may have been renamed since the folder was made.
             name = store.pictures.owner([own_folder, *paths]) or name
         try:
-            if not options.force and store.removals.was_removed(name):
-                raise EnrolmentError("was removed from this store; delete the folder, or enrol them with --force")
+            _require_not_removed(store, name, options)
             collector = enroller.collect(names.tidy(name), paths, options)
             waiting_pictures += len(collector.pictures())
             waiting.append(_Collected(name, own_folder, collector))
@@ -60,6 +59,11 @@ def enrol_folder(enroller: Enroller, store: Store, faces: PathLike, options: Enr
     return replace(result, refused=dict(sorted(result.refused.items())))
 
 
+def _require_not_removed(store: Store, name: str, options: EnrolmentOptions) -> None:
+    if not options.force and store.removals.was_removed(name):
+        raise EnrolmentError("was removed from this store; delete the folder, or enrol them with --force")
+
+
 def _commit(
     enroller: Enroller, store: Store, people: list[_Collected], options: EnrolmentOptions, result: Imported
 ) -> None:
@@ -67,6 +71,7 @@ def _commit(
     with store.editing():
         for name, folder, collector in people:
             try:
+                _require_not_removed(store, name, options)  # An admin may have done so meanwhile.
                 enrolment = enroller.store_collected(names.tidy(name), collector, options)
             except _REFUSALS as error:
                 result.refused[name] = str(error)

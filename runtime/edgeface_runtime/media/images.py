@@ -31,7 +31,7 @@ _BLACK, _DIM = 16, 30
 #: Pillow's other decoders are for no camera's output, and one of them starts Ghostscript.
 _FORMATS = ("JPEG", "PNG", "PPM", "GIF", "BMP", "WEBP", "TIFF", "AVIF")
 #: Bytes 4 to 12 of a HEIC file.
-_HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftypheim", b"ftypheis", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
+_HEIC_BRANDS = {b"ftyp" + brand for brand in b"heic heix heim heis hevc hevx hevm hevs mif1 msf1".split()}
 #: Sensors give so many bits, and files keep them in the low end of 16.
 _DEPTHS = (8, 10, 12, 14, 16)
 _JPEG_END = b"\xff\xd9"

@@ -85,6 +85,7 @@ class Database:
         self.close()
         if not self.path.is_file():
             raise StoreError(f"{self.path}: a store is a file, and this is not one")
+        # Not `as_uri`, which imports all of urllib.
         self._connection = connection = _connect(f"file://{quote(bytes(self.path))}?mode=rw")
         found = self._format(connection)
         self._formatted = found > 0

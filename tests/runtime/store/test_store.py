@@ -17,6 +17,7 @@ import edgeface
 from edgeface_runtime.access.lockout import Lockout
 from edgeface_runtime.common import names
 from edgeface_runtime.enrolment import folder
+from edgeface_runtime.enrolment.enroller import Enroller
 from edgeface_runtime.matching.gallery import Gallery
 from edgeface_runtime.store import audit
 from edgeface_runtime.store.samples import Sample
@@ -234,6 +235,21 @@ def test_an_import_that_is_cut_off_keeps_whole_people_and_can_be_run_again(empty
     assert not empty_door.identify(orl[2][0])
     assert not empty_door.enroll_folder(tmp_path / "faces").refused
     assert listed(empty_door.store.path) == {f"p{number}": 2 for number in range(6)}
+
+
+def test_an_import_does_not_undo_a_removal_made_while_it_runs(empty_door, ada, bob, tmp_path, monkeypatch):
+    for name, paths in (("ada", ada), ("bob", bob)):
+        empty_door.enroll(name, paths[:3], save_faces=tmp_path / "kept")
+    collect = Enroller.collect
+
+    def collect_while_ada_is_removed(enroller, name, *rest):
+        if name == "bob":
+            empty_door.remove("ada")
+        return collect(enroller, name, *rest)
+
+    monkeypatch.setattr(Enroller, "collect", collect_while_ada_is_removed)
+    assert list(empty_door.enroll_folder(tmp_path / "kept").refused) == ["ada"]
+    assert list(listed(empty_door.store.path)) == ["bob"]
 
 
 def test_a_transaction_of_many_entries_trims_the_log_once_and_in_full(door, monkeypatch):
