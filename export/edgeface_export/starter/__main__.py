@@ -51,7 +51,7 @@ def label(pictures: Path, output: Path) -> None:
 
 
 @app.command()
-def proposer(labels: Path, steps: int = 36_000, output: Path = detector.PROPOSER) -> None:
+def proposer(labels: Path, steps: int = 96_000, output: Path = detector.PROPOSER) -> None:
     """Train the detector's proposal network."""
     from edgeface_export.training.distillation.detector.training import train_proposer
 
@@ -59,11 +59,16 @@ def proposer(labels: Path, steps: int = 36_000, output: Path = detector.PROPOSER
 
 
 @app.command()
-def landmarker(labels: Path, steps: int = 21_000, output: Path = detector.LANDMARKER) -> None:
+def landmarker(
+    labels: Path,
+    steps: int = 26_000,
+    output: Path = detector.LANDMARKER,
+    start: Annotated[Path | None, typer.Option(help="Go on from an earlier run's output.")] = None,
+) -> None:
     """Train the detector's landmark network. Run `proposer` first."""
     from edgeface_export.training.distillation.detector.training import train_landmarker
 
-    train_landmarker(labels, steps, output)
+    train_landmarker(labels, steps, output, start)
 
 
 @app.command()

@@ -45,19 +45,20 @@ def halved(pixels: Image) -> Image:
     return cv2.resize(pixels[: 2 * rows, : 2 * columns], (columns, rows), interpolation=cv2.INTER_AREA)
 
 
-def _warped(pixels: Image, a: complex, b: complex, width: int, height: int) -> Image:
+def _warped(pixels: Image, a: complex, b: complex, width: int, height: int, method: int = cv2.INTER_LINEAR) -> Image:
     """Beyond the edge, the edge repeats."""
     matrix = np.array(((a.real, -a.imag, b.real), (a.imag, a.real, b.imag)))
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    flags = method | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(pixels, matrix, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
 def glimpse(frame: Image, pose: Similarity, side: int) -> Image:
-    """A grey square from at most 16 of the frame's pixels for each of its own, so a large face costs no more."""
+    """A grey square from four samples of the frame for each of its pixels, so a large face costs no more."""
     a, b = pose
     if abs(a) < _COARSEST:
         return to_grey(_warped(frame, a, b, side, side))
-    return halved(to_grey(_warped(frame, a / 2, b - a * (0.25 + 0.25j), 2 * side, 2 * side)))
+    method = cv2.INTER_LINEAR if abs(a) < 2 * _COARSEST else cv2.INTER_NEAREST  # Half a pixel then matters little.
+    return halved(to_grey(_warped(frame, a / 2, b - a * (0.25 + 0.25j), 2 * side, 2 * side, method)))
 
 
 class Pyramid:

@@ -41,10 +41,14 @@ class Level(NamedTuple):
     pixels: Image
     #: The frame's pixels for each of its own.
     step: float
+    #: How many cells cover it and its margin.
+    cell_rows: int
+    cell_columns: int
 
-    @property
-    def cell_columns(self) -> int:
-        return math.ceil((int(self.pixels.shape[1]) + 2 * _MARGIN) / STRIDE)
+    @classmethod
+    def of(cls, pixels: Image, step: float) -> Level:
+        rows, columns = pixels.shape
+        return cls(pixels, step, math.ceil((rows + 2 * _MARGIN) / STRIDE), math.ceil((columns + 2 * _MARGIN) / STRIDE))
 
     def padded(self, rows: int) -> Image:
         """With its margin, to so many rows and to whole cells."""
@@ -76,7 +80,7 @@ class Band(NamedTuple):
         rows = len(self.levels[-1].pixels) + 2 * _MARGIN
         return cv2.hconcat([level.padded(rows) for level in self.levels])[None]
 
-    def proposals(self, cells: Array, least_logit: float) -> list[Proposal]:
+    def proposals(self, cells: Array, least_logit: float) -> Iterator[Proposal]:
         """From the network's output: the likeliest cell of each face, and the likeliest face first."""
         answers = cells.reshape(-1, cells.shape[2])
         (hits,) = (answers[:, 0] > least_logit).nonzero()
@@ -86,27 +90,26 @@ class Band(NamedTuple):
             proposal = self._proposal(row, column, answer)
             if proposal and not any(proposal.repeats(other) for other in found):
                 found.append(proposal)
-        return found
+                yield proposal
 
     def _proposal(self, row: int, column: int, answer: list[float]) -> Proposal | None:
         """None for a cell below its level."""
         for level in self.levels:
             if column < level.cell_columns:
-                is_below = STRIDE * row >= len(level.pixels) + 2 * _MARGIN
-                return None if is_below else level.proposal(row, column, answer)
+                return level.proposal(row, column, answer) if row < level.cell_rows else None
             column -= level.cell_columns
         return None
 
 
 def _shrunk(frame: Image, step: float) -> Level:
-    return Level(to_grey(cv2.resize(frame, None, fx=1 / step, fy=1 / step)), step)
+    return Level.of(to_grey(cv2.resize(frame, None, fx=1 / step, fy=1 / step)), step)
 
 
 def _halvings(level: Level, count: int) -> list[Level]:
     """The smallest first."""
     found = [level]
     for _ in range(count):
-        found.append(Level(halved(found[-1].pixels), 2 * found[-1].step))
+        found.append(Level.of(halved(found[-1].pixels), 2 * found[-1].step))
     return found[:0:-1]
 
 

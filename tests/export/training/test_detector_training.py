@@ -63,3 +63,12 @@ def test_a_new_landmark_network_learns_to_correct_a_misplaced_patch(labelled, or
     misplaced = PAPERS.posed(face.centre + 0.1 * face.size, face.size)
     *_, landmarks = detector_alone().look(face.frame, misplaced)
     assert np.abs(landmarks - face.landmarks).mean() < 0.05 * face.size
+
+
+def test_a_landmark_network_goes_on_from_an_earlier_one(labelled, orl, tmp_path, monkeypatch):
+    face = detector_alone().nearest(scene(orl[0][0]))
+    monkeypatch.setattr(training.Optimiser, "step", lambda *_, **__: None)
+    training.train_landmarker(labelled, 1, tmp_path / "landmarker.npz", start=detector.LANDMARKER)
+    monkeypatch.setattr(detector, "LANDMARKER", tmp_path / "landmarker.npz")
+    logit, _, landmarks = detector_alone().look(face.frame, face.pose)
+    assert logit > 5 and np.abs(landmarks - face.landmarks).mean() < 0.01 * face.size

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import string
 from collections.abc import Iterator
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -127,7 +128,7 @@ def _mistaken(pictures: list[Image]) -> Iterator[tuple[float, Example]]:
     detector = detector_alone()
     for pixels in pictures:
         for _, proposals in detector.proposals(cv2.resize(pixels, None, fx=2, fy=2), 0, _DECOY_LOGIT):
-            for logit, centre, size in proposals[:_DECOYS_A_BAND]:
+            for logit, centre, size in islice(proposals, _DECOYS_A_BAND):
                 landmarks = PAPERS.posed(centre / 2, size / 2).apply(PAPERS.landmarks)
                 yield logit, Example(pixels, landmarks, is_face=False, has_scene=True)
 

@@ -75,7 +75,7 @@ def write_labels(files: list[Path], output: Path) -> None:
     labels = in_threads(lambda path: _label(teacher, path), files, "labelling")
     found = {str(path): label for path, label in zip(files, labels, strict=True) if label}
     columns = {name: [getattr(one, name) for one in found.values()] for name in _Label._fields}
-    np.savez(output, allow_pickle=False, paths=list(found), **columns)
+    np.savez(output, paths=list(found), **columns)  # type: ignore[arg-type]
 
 
 def _example(path: str, landmarks: Array, covered: float, has_scene: bool) -> Example:

@@ -28,7 +28,7 @@ LAYOUT = Layout(stem=16, stages=((32, 0), (64, 1), (96, 1)), picture=(PATCH_SIDE
 #: The share of patches that show no face, and of those that are far off their face, as after a quick move.
 _DECOYS, _FAR_OFF = 0.28, 0.25
 #: Deviations of a patch's shift, in parts of the face's size, and of its log scale and roll: usually, and when far off.
-_JITTER, _WIDE_JITTER = (0.035, 0.06, 0.07), (0.12, 0.16, 0.25)
+_JITTER, _WIDE_JITTER = (0.042, 0.075, 0.07), (0.12, 0.16, 0.25)
 #: So many of the hardest decoys are shown to the teacher, since some are faces that it missed at first.
 _DOUBTED = 5000
 _HELD = 0.1

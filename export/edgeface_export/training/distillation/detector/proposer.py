@@ -102,11 +102,11 @@ def _end_frame(panel: Tensor, centre: complex, size: float, rng: Generator) -> N
 
 
 def _rolled(pictures: Tensor, answers: Tensor, rng: Generator) -> Lesson:
-    """So that faces lie anywhere in a tile. The edge may cut one in half, so no cell there must find it."""
+    """So that faces lie anywhere in a tile. The first cells lie on its very edge, so need not find one."""
     for tile, (down, across) in enumerate(rng.integers(_TILE // STRIDE, size=(len(pictures), 2)).tolist()):
         pictures[tile] = pictures[tile].roll([STRIDE * down, STRIDE * across], dims=(1, 2))
         answers[tile] = answers[tile].roll([down, across], dims=(1, 2))
-    must = functional.pad(answers[:, 0, 1:-1, 1:-1], [1] * 4)
+    must = functional.pad(answers[:, 0, 1:, 1:], [1, 0, 1, 0])
     return Lesson(pictures, must, answers[:, 1], answers[:, 2:])
 
 
@@ -146,6 +146,6 @@ def loss(outputs: Tensor, taught: Lesson) -> Tensor:
     logits, poses = outputs[:, 0], outputs[:, 1:]
     judged = 1 - taught.may + taught.must
     missed = functional.binary_cross_entropy_with_logits(logits, taught.must, judged, reduction="sum")
-    errors = (poses - taught.poses).abs() * torch.tensor([2, 2, 1, 0.7])[:, None, None]
+    errors = (poses - taught.poses).abs() * torch.tensor([3, 3, 1.6, 1])[:, None, None]
     misplaced = (errors.sum(dim=1) * (taught.must + 0.3 * taught.may)).sum()
     return (missed + 0.5 * misplaced) / taught.must.sum()
