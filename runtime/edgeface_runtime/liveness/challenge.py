@@ -11,7 +11,7 @@ import secrets
 from collections.abc import Sequence
 
 from edgeface_runtime.liveness.check import LivenessCheck
-from edgeface_runtime.liveness.head_turn import HeadTurn
+from edgeface_runtime.liveness.head_turn import HeadTurn, Limits
 from edgeface_runtime.liveness.prompts import LOOK_AT_CAMERA, TURN_LEFT, TURN_RIGHT
 from edgeface_runtime.vision.face import Face
 from edgeface_runtime.vision.quality import FRONTAL
@@ -28,9 +28,9 @@ _SOONEST, _LATEST = 0.25, 1.65
 #: A wide, quick turn leaves few frames that can be recognised, so the way back counts too. So many seconds after the
 #: turn began the person is called back, and by so many it must have been seen.
 _CALLED_BACK, _DONE_BY = 1.0, 3.5
-#: Both are more lenient than for a plain turn, which may add up two sides. A photo would have to get this far to one
-#: side, twice, and on cue.
-_LEAST_TURN, _NARROWER = 0.18, 0.12
+#: More lenient than for a plain turn, which may add up two sides and is in no hurry. A photo would have to get this far
+#: to one side, twice, and on cue.
+_LIMITS = Limits(least_turn=0.18, quick=2.8, narrower=0.12)
 _CHANCE = secrets.SystemRandom()
 
 
@@ -42,7 +42,7 @@ class _Round:
         self._cue, self._wait = _CHANCE.choice((TURN_LEFT, TURN_RIGHT)), _CHANCE.uniform(0, _LONGEST_WAIT)
         #: A person's left is at the right of a plain camera's picture, where offsets are positive.
         self._side = 1 if (self._cue == TURN_LEFT) != mirrored else -1
-        self.turn = HeadTurn(matched, mirrored, _LEAST_TURN, _NARROWER)
+        self.turn = HeadTurn(matched, mirrored, _LIMITS)
         self.failed = self._answered = False
         self.prompt = LOOK_AT_CAMERA
         self._rest, self._rest_since = math.inf, 0.0

@@ -6,6 +6,7 @@ import math
 from bisect import insort
 from collections.abc import Sequence
 from statistics import fmean, median
+from typing import NamedTuple
 
 from edgeface_runtime.liveness.check import LivenessCheck
 from edgeface_runtime.liveness.prompts import TURN_HEAD
@@ -29,11 +30,20 @@ _NOISE = 0.03
 _MOST_OFFSETS = 600
 
 
+class Limits(NamedTuple):
+    least_turn: float
+    quick: float
+    narrower: float
+
+
+_PLAIN = Limits(_LEAST_TURN, _QUICK, _NARROWER)
+
+
 class Sweep:
     """The offsets at which one face's nose was seen."""
 
-    def __init__(self, least_turn: float = _LEAST_TURN) -> None:
-        self._least_turn = least_turn
+    def __init__(self, limits: Limits = _PLAIN) -> None:
+        self._limits = limits
         self._offsets: list[float] = []
         self._last_time = -math.inf
         self._frame_seconds = math.inf
@@ -55,7 +65,7 @@ class Sweep:
     def is_turn(self) -> bool:
         """Whether some run of offsets with no gap in it spans a turn."""
         offsets, start, widest_step = self._offsets, 0, 0.0
-        gap = max(_USUAL_STEP, _QUICK * self._frame_seconds)
+        gap = max(_USUAL_STEP, self._limits.quick * self._frame_seconds)
         for end in range(2, len(offsets) + 1):
             step = offsets[end - 1] - offsets[end - 2]
             widest_step = max(widest_step, step)
@@ -63,7 +73,7 @@ class Sweep:
                 start, widest_step = end - 1, 0.0
             elif end - start >= 2 * _END_FRAMES:
                 span = fmean(offsets[end - _END_FRAMES : end]) - fmean(offsets[start : start + _END_FRAMES])
-                if span >= max(self._least_turn, widest_step / _LARGEST_SHARE):
+                if span >= max(self._limits.least_turn, widest_step / _LARGEST_SHARE):
                     return True
         return False
 
@@ -74,15 +84,13 @@ class HeadTurn(LivenessCheck):
     looks_back = True
     passed = False
 
-    def __init__(
-        self, matched: Sequence[Face], mirrored: bool, least_turn: float = _LEAST_TURN, narrower: float = _NARROWER
-    ) -> None:
-        self._least_turn, self._narrower, self._sweep = least_turn, narrower, Sweep(least_turn)
+    def __init__(self, matched: Sequence[Face], mirrored: bool, limits: Limits = _PLAIN) -> None:
+        self._limits, self._sweep = limits, Sweep(limits)
         self._offset = median(face.nose_offset for face in matched)
         self._proportion = median(face.proportion for face in matched)
 
     def lose_track(self) -> None:
-        self._sweep = Sweep(self._least_turn)
+        self._sweep = Sweep(self._limits)
 
     def needs(self, face: Face) -> bool:
         return not self.passed and self._is_in_shape(face) and self._sweep.widened_by(face.nose_offset)
@@ -93,5 +101,5 @@ class HeadTurn(LivenessCheck):
             self.passed = self._sweep.is_turn
 
     def _is_in_shape(self, face: Face) -> bool:
-        squeeze = min(self._narrower + _SQUEEZE_BY_TURN * (face.nose_offset - self._offset) ** 2, _MOST_SQUEEZE)
+        squeeze = min(self._limits.narrower + _SQUEEZE_BY_TURN * (face.nose_offset - self._offset) ** 2, _MOST_SQUEEZE)
         return 1 - squeeze < face.proportion / self._proportion < 1 + max(_WIDER, squeeze)

@@ -63,6 +63,18 @@ def test_only_the_recognised_person_can_answer_a_cue(seeded):
     assert check.failed and len(check._rounds) == 2
 
 
+@pytest.mark.parametrize(("offsets", "passes"), [((0, 0.24, 0.3, 0.38, 0.38), True), ((0, 0.24, 0.24, 0.24), False)])
+def test_a_quick_turn_answers_a_cue_but_a_change_of_photo_does_not(seeded, offsets, passes):
+    check, time = challenge.Challenge([posed(0)], mirrored=False), 0
+    while check.prompt == "look_at_camera":
+        check.watch(posed(0), time := time + 0.1)
+    side = 1 if check.prompt == "turn_left" else -1
+    for offset in (0, 0, 0, *offsets):
+        check.watch(posed(side * offset), time := time + 0.1)
+        check.observe(posed(side * offset), time)
+    assert len(check._rounds) == (1 if passes else 2)
+
+
 def test_a_replay_at_identify_locks_the_person_whom_it_shows(cli, door, face):
     for _ in range(5):
         assert door.attempt(None, standing(face), liveness="challenge").reason == "challenge_failed"
