@@ -166,4 +166,4 @@ def test_a_model_with_damaged_weights_decides_nothing(cli, door, model, store, a
     (tmp_path / "damaged.onnx").write_bytes(content)
     assert cli("verify", "ada", ada[6], "--model", model, "--store", store).code == 0
     refused = cli("verify", "ada", ada[6], "--model", tmp_path / "damaged.onnx", "--store", store)
-    assert refused.code == 2 and "damaged.onnx" in refused.err
+    assert refused.code == 2 and "damaged or was changed" in refused.err

@@ -101,7 +101,7 @@ class CompactDetector(Detector):
 
     def _second_chance(self, frame: Image, doubted: list[Proposal], is_still: bool) -> list[Face]:
         """A still may itself be a tight crop of a face, which leaves the proposal network too little to go by."""
-        poses = [PAPERS.posed(centre, size) for _, centre, size in doubted]
+        poses = [PAPERS.posed(centre, size) for _, centre, size in sorted(doubted, key=lambda one: -abs(one.size))]
         height, width = frame.shape[:2]
         if is_still and max(height, width) < _SQUARISH * min(height, width):
             poses += [PAPERS.posed(complex(width, height) / 2, share * height) for share in _CROP_SIZES]

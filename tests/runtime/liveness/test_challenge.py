@@ -63,7 +63,10 @@ def test_only_the_recognised_person_can_answer_a_cue(seeded):
     assert check.failed and len(check._rounds) == 2
 
 
-@pytest.mark.parametrize(("offsets", "passes"), [((0, 0.24, 0.3, 0.38, 0.38), True), ((0, 0.24, 0.24, 0.24), False)])
+@pytest.mark.parametrize(
+    ("offsets", "passes"),
+    [((0, 0.24, 0.3, 0.38, 0.38), True), ((0, 0.24, 0.24, 0.24), False), ((0, 0.3, 0.4, 0.45, 0.45), False)],
+)
 def test_a_quick_turn_answers_a_cue_but_a_change_of_photo_does_not(seeded, offsets, passes):
     check, time = challenge.Challenge([posed(0)], mirrored=False), 0
     while check.prompt == "look_at_camera":
