@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import signal
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -37,10 +38,13 @@ if TYPE_CHECKING:
 
 #: Each of these would otherwise end the process with the relay as it is.
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
+#: glibc's setting for how many heaps the threads may have.
+_M_ARENA_MAX = -8
 
 
 def serve(config_path: PathLike, provider: str | None = None) -> None:
     """Run until a signal asks to stop. `provider` takes the place of the file's."""
+    ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)  # Otherwise each thread keeps the megabytes of frames that it has freed.
     try:
         config = load(config_path)
     except ConfigError:
