@@ -38,13 +38,14 @@ if TYPE_CHECKING:
 
 #: Each of these would otherwise end the process with the relay as it is.
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
-#: glibc's setting for how many heaps the threads may have.
+#: glibc's setting for how many heaps the threads may have. Each keeps the megabytes of frames that were freed in it.
 _M_ARENA_MAX = -8
 
 
 def serve(config_path: PathLike, provider: str | None = None) -> None:
     """Run until a signal asks to stop. `provider` takes the place of the file's."""
-    ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)  # Otherwise each thread keeps the megabytes of frames that it has freed.
+    with suppress(AttributeError):  # musl has no such setting.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     try:
         config = load(config_path)
     except ConfigError:

@@ -12,17 +12,14 @@ from edgeface_runtime.liveness.check import LivenessCheck
 from edgeface_runtime.liveness.prompts import TURN_HEAD
 from edgeface_runtime.vision.face import Face
 
-#: How far the nose must travel sideways, in eye distances. The landmarks' noise on a waved photo stays below this.
-_LEAST_TURN = 0.24
 #: A step counts as one movement up to this size, so that two photos are no turn.
 _USUAL_STEP = 0.15
-#: At a slow camera a step may be as large as a quick head makes it, in eye distances a second, but never this share of
-#: the whole turn.
-_QUICK, _LARGEST_SHARE = 1.6, 0.7
+#: At a slow camera a step may be as large as a quick head makes it, but never this share of the whole turn.
+_LARGEST_SHARE = 0.7
 #: Each end of a turn is the mean of this many frames, so that one bad landmark is none.
 _END_FRAMES = 2
-#: The detector misplaces the nose of a tilted photo, so a face may be only this much narrower, or wider.
-_NARROWER, _WIDER = 0.05, 0.14
+#: The detector misplaces the nose of a tilted photo, so a face may be only this much wider.
+_WIDER = 0.14
 #: A head narrows too, but only as its nose moves aside: by this times the square of that, and up to the most.
 _SQUEEZE_BY_TURN, _MOST_SQUEEZE = 3.0, 0.3
 #: An offset that lies less than this beyond the ends is within the landmarks' noise.
@@ -31,12 +28,15 @@ _MOST_OFFSETS = 600
 
 
 class Limits(NamedTuple):
+    #: How far the nose must travel sideways, in eye distances. The landmarks' noise on a waved photo stays below this.
     least_turn: float
+    #: A quick head's speed, in eye distances a second.
     quick: float
+    #: How much narrower a face may get while its nose stays in place.
     narrower: float
 
 
-_PLAIN = Limits(_LEAST_TURN, _QUICK, _NARROWER)
+_PLAIN = Limits(least_turn=0.24, quick=1.6, narrower=0.05)
 
 
 class Sweep:

@@ -61,16 +61,10 @@ class CompactDetector(Detector):
         waiting: list[Proposal] = []
         doubted: list[Proposal] = []
         for band, proposals in self.proposals(frame, smallest):
-            due, waiting = waiting, []
-            for proposal in proposals:
-                if proposal.logit < _WORTH_A_LOOK:
-                    doubted += [proposal, *islice(proposals, _NEAR_MISSES - 1)]
-                    break
-                if proposal.logit > _STRONG and abs(proposal.size) > _WELL_SEEN * band.smallest:
-                    due.append(proposal)
-                else:  # The next band may place it better, or show what it was, which spares passes.
-                    waiting.append(proposal)
-            found = self._with_more(frame, found, due, peers)
+            trusted, unsure, near_misses = _triage(band, proposals)
+            found = self._with_more(frame, found, waiting + trusted, peers)
+            waiting = unsure  # The next band may place these better, or show what they were, which spares passes.
+            doubted += near_misses
             if found and band.smallest < found[0].size * peers:
                 break
         found = self._with_more(frame, found, waiting, peers)
@@ -139,6 +133,18 @@ class CompactDetector(Detector):
         (rows,) = self._network({PATCH_INPUT: glimpse(frame, view, PATCH_SIDE)[None]})
         row = rows.ravel().astype(np.float64)
         return row.item(0), row.item(1), view.apply(row[2:].view(np.complex128))
+
+
+def _triage(band: Band, proposals: Iterator[Proposal]) -> tuple[list[Proposal], list[Proposal], list[Proposal]]:
+    """The band's trusted proposals, the others that are worth a look, and its nearest misses."""
+    trusted: list[Proposal] = []
+    unsure: list[Proposal] = []
+    for proposal in proposals:
+        if proposal.logit < _WORTH_A_LOOK:
+            return trusted, unsure, [proposal, *islice(proposals, _NEAR_MISSES - 1)]
+        is_trusted = proposal.logit > _STRONG and abs(proposal.size) > _WELL_SEEN * band.smallest
+        (trusted if is_trusted else unsure).append(proposal)
+    return trusted, unsure, []
 
 
 def _is_explained(proposal: Proposal, found: list[Face]) -> bool:

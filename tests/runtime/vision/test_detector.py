@@ -55,7 +55,9 @@ def test_a_stranger_in_front_hides_the_owner_behind(door, face, stranger, front)
 def test_so_does_one_whom_the_frames_edge_cuts(door, face, stranger, centre):
     behind = placed(face, 120, (250, 110))
     assert door.verify("ada", behind).accepted
-    assert abs(door.detector.nearest(placed(stranger, 240, centre, behind)).centre - complex(*centre)) < 60
+    frame = placed(stranger, 240, centre, behind)
+    assert abs(door.detector.nearest(frame).centre - complex(*centre)) < 60
+    assert not door.verify("ada", frame).accepted
 
 
 @pytest.mark.parametrize(("owners_width", "owners_place"), [(260, 140), (120, 140), (120, 245)])
