@@ -109,6 +109,7 @@ def distill(
     steps: Annotated[int, Option("--steps", help="How long to train.")] = 12_000,
     batch: Annotated[int, Option("--batch", help="Faces in each step.")] = 256,
     seed: Annotated[int, Option("--seed", help="Fixes the random start and every draw.")] = 0,
+    wide: Annotated[bool, Option("--wide", help="Train a wider network, for a later --start to prune.")] = False,
     teacher_mean: Annotated[float, Option("--teacher-mean", help=_MEAN_HELP)] = 0.0,
     teacher_std: Annotated[float, Option("--teacher-std", help="See --teacher-mean.")] = 1.0,
     teacher_bgr: Annotated[bool, Option("--teacher-bgr", help=_BGR_HELP)] = False,
@@ -119,7 +120,9 @@ def distill(
         from edgeface_export.training.distillation.distill import distill as run
 
         scaling = edgeface.Scaling(teacher_mean, teacher_std, teacher_bgr)
-        made = run(faces, output, teacher=teacher, start=start, steps=steps, batch=batch, seed=seed, scaling=scaling)
+        made = run(
+            faces, output, teacher=teacher, start=start, steps=steps, batch=batch, seed=seed, wide=wide, scaling=scaling
+        )
     lines = [
         f"wrote {made.weights}: {made.steps} steps on {made.faces} faces, with {made.held_out} more held out",
         f"final loss {made.loss:.3f}, where 1 knows nothing and the starter's network has about 0.49",

@@ -18,7 +18,7 @@ _LARGEST_WEIGHT = 63
 SIGNED, RECTIFIED = 128, 0
 #: From so many channels, filters are counted from 1. The results are the same, but onnxruntime then takes its general
 #: kernel, which on a Cortex-A72 needs a fifth fewer instructions, and on x86 a tenth more time.
-_WIDE = 64
+_MANY_CHANNELS = 64
 
 
 class Counts(NamedTuple):
@@ -35,7 +35,7 @@ class Counts(NamedTuple):
     def convolved(self, layer: Mapping[str, Array], step: Array | float, zero: int, **attributes: Any) -> Counts:
         """By the arrays that `whole_filters` gives."""
         filters = layer["filters"]
-        weight_zero = np.int8(filters.shape[1] >= _WIDE and filters.shape[2] > 1)
+        weight_zero = np.int8(filters.shape[1] >= _MANY_CHANNELS and filters.shape[2] > 1)
         weights = op.const(filters + weight_zero), floats(layer["scale"]), op.const(np.full(len(filters), weight_zero))
         output = floats(step), op.const(np.uint8(zero))
         return Counts(op.qlinear_conv(*self, *weights, *output, op.const(layer["bias"]), **attributes), *output)

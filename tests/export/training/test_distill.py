@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -21,10 +22,11 @@ from edgeface_export.training.distillation.chance import GROUP
 from edgeface_export.training.distillation.course import squared_bias
 from edgeface_export.training.distillation.inventing import Faces, in_grey
 from edgeface_export.training.distillation.muon import Muon
+from edgeface_export.training.distillation.pruning import prune
 from edgeface_export.training.distillation.quantising import quantised
 from edgeface_export.training.distillation.restoring import restore
 from edgeface_export.training.distillation.spoiling import spoil
-from edgeface_export.training.distillation.student import Student
+from edgeface_export.training.distillation.student import COMPACT, Stage, Student
 from edgeface_export.training.distillation.views import crop_of, view_of
 from edgeface_runtime.common.arrays import unit
 from edgeface_runtime.media.images import read_image
@@ -120,6 +122,33 @@ def test_an_earlier_network_needs_its_own_teacher(distilled, cli, faces, teacher
     assert cli(*arguments, teacher, "--start", "starter").failed_with("its teacher gave 128 numbers")
     other = write_teacher(tmp_path / "other.onnx", seed=1)
     assert cli(*arguments, other, "--start", distilled.weights).failed_with("did not learn from this teacher")
+
+
+def test_a_later_run_prunes_a_wide_network(distilled, cli, faces, teacher, tmp_path):
+    def filters(path):
+        return sum(array.size for name, array in Weights.load(path).network.arrays.items() if "filters" in name)
+
+    wide, pruned, command = tmp_path / "wide.npz", tmp_path / "pruned.npz", ("distill", faces, "--teacher", teacher)
+    first = cli(*command, *TINY, "--wide", "-o", wide, "--json").json
+    later = cli(*command, "--steps", "8", "--batch", "16", "--start", wide, "-o", pruned, "--json").json
+    assert later["loss"] < first["loss"] + 0.1
+    assert filters(wide) > filters(pruned) == filters(Path(distilled.weights))
+    assert cli(*command, "--wide", "--start", pruned, "-o", tmp_path / "w.npz").failed_with("not a wide one")
+
+
+def test_pruning_loses_nothing_if_some_channels_repeat_others(crops):
+    """One that repeats no other stays, even with the smallest weights."""
+    torch.manual_seed(0)
+    wide, narrow = (Student(9, COMPACT._replace(stages=(Stage(8, (inner,)),))) for inner in (8, 5))
+    pictures, block = pictures_of(crops), wide.blocks[-1]
+    with torch.no_grad():
+        block.first.norm.weight.uniform_(0.5, 1.5)[5] = 10
+        block.first.norm.bias.uniform_(-0.5, 0.5)
+        block.second.filters[:, 5] /= 10
+        for parameter in block.first.parameters():
+            parameter[[1, 3, 4]] = parameter[[0, 2, 7]]
+        prune(wide, narrow, pictures)
+        assert torch.allclose(narrow(pictures), wide(pictures), atol=0.01)
 
 
 def test_a_restored_student_gives_the_starters_vectors(crops):

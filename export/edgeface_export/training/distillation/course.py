@@ -19,9 +19,10 @@ from edgeface_export.training.distillation.chance import GROUP
 from edgeface_export.training.distillation.inventing import Faces
 from edgeface_export.training.distillation.optimiser import Optimiser, muon_rate
 from edgeface_export.training.distillation.pool import Pool
-from edgeface_export.training.distillation.restoring import restore
+from edgeface_export.training.distillation.pruning import prune
+from edgeface_export.training.distillation.restoring import is_wide, restore
 from edgeface_export.training.distillation.spoiling import Spoiled, spoil
-from edgeface_export.training.distillation.student import Student
+from edgeface_export.training.distillation.student import COMPACT, WIDE, Student
 from edgeface_export.training.distillation.teacher import Teacher
 from edgeface_runtime.common.errors import DataError
 from edgeface_runtime.common.validation import require
@@ -43,6 +44,7 @@ class Plan:
     steps: int
     batch: int
     seed: int
+    wide: bool
 
     def __post_init__(self) -> None:
         require(self.steps >= 1, "steps", "must be at least 1")
@@ -81,7 +83,7 @@ class Course:
         torch.manual_seed(plan.seed)
         self._pool = Pool(real, vectors, teacher, plan.batch, math.ceil(plan.steps / _STEPS_A_CYCLE))
         with self.device:
-            self.student = Student(vectors.shape[1] + 1)
+            self.student = Student(vectors.shape[1] + 1, WIDE if plan.wide else COMPACT)
         self._bfloat16 = _has_bfloat16(self.device)
         self._optimiser = Optimiser(self.student, plan.muon_rate, torch.bfloat16 if self._bfloat16 else torch.float32)
 
@@ -89,9 +91,13 @@ class Course:
         self._optimiser.slow_to(min(_GENTLER, _MOST_WHEN_TRAINED / self._plan.muon_rate))
         faces, targets = self._pool.draw(_RESTORING_FACES)
         with self.device:
-            vectors = restore(self.student, network.arrays, spoil(faces).pictures)[:, :-1]
+            pictures = spoil(faces).pictures
+            earlier = Student(network.size, WIDE if is_wide(network.arrays) else COMPACT)
+            vectors = restore(earlier, network.arrays, pictures)[:, :-1]
         if functional.cosine_similarity(vectors, targets).mean() < _KNOWS_TEACHER:
             raise DataError("the network of --start did not learn from this teacher; give its own with --teacher")
+        with self.device:
+            prune(earlier, self.student, pictures)
 
     def state(self) -> dict[str, Any]:
         optimisers = self._optimiser.state()

@@ -8,7 +8,7 @@ import math
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +27,7 @@ from edgeface_export.training.distillation.checkpoint import Checkpoint
 from edgeface_export.training.distillation.course import Course, Plan
 from edgeface_export.training.distillation.finishing import HeldOutFaces, finish
 from edgeface_export.training.distillation.inventing import Faces
+from edgeface_export.training.distillation.restoring import is_wide
 from edgeface_export.training.distillation.views import view_of
 from edgeface_runtime.common.arrays import Array
 from edgeface_runtime.common.errors import DataError
@@ -69,13 +70,15 @@ def distill(
     steps: int = DEFAULT_STEPS,
     batch: int = DEFAULT_BATCH,
     seed: int = 0,
+    wide: bool = False,
     scaling: Scaling | None = None,
 ) -> Distilled:
     """Train the compact network. The same call goes on with a run that was stopped.
 
-    It starts at random, unless `start` is "starter" or a weights file.
+    It starts at random, unless `start` is "starter" or a weights file. A `wide` network is slower, until a later run
+    starts from it and prunes it.
     """
-    plan = Plan(steps, batch, seed)
+    plan = Plan(steps, batch, seed, wide)
     folders = [Path(faces)] if isinstance(faces, (str, os.PathLike)) else [Path(folder) for folder in faces]
     start = starter_path(DEFAULT_RECIPE) if start == "starter" else start
     check_outputs([output, checkpoint.path_for(output)], [teacher, start])
@@ -86,6 +89,8 @@ def distill(
     network = earlier.network if earlier else None
     if network and network.size - 1 != len(embedder.signature):
         raise DataError(f"{start}: its teacher gave {network.size - 1} numbers a face, unlike this one")
+    if network and wide and not is_wide(network.arrays):
+        raise DataError(f"{start}: its network is not a wide one, so leave out --wide")
 
     found = read_loose(files, view_of)
     rows = found.distinct
@@ -98,7 +103,7 @@ def distill(
     digests = [found.digests[row] for row in rows]
     origin = fingerprint(network.kind, network.arrays, aligned=False) if network else None
     sources = {"pictures": _digest(digests), "teacher": embedder.fingerprint, "start": origin}
-    saved = Checkpoint(output, sources | asdict(plan))
+    saved = Checkpoint(output, sources | {"steps": steps, "batch": batch, "seed": seed, "width": wide})
     course, resumed_at = _train(records, embedder, network, plan, saved)
 
     log.info("quantising the network and measuring its thresholds")

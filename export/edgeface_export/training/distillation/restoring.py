@@ -7,10 +7,17 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
 
 from edgeface_export.graph.network import INPUT_STEP
-from edgeface_export.training.distillation.student import Student
+from edgeface_export.training.distillation.student import Layer, Student
 from edgeface_runtime.common.arrays import Array
+
+
+def is_wide(arrays: Mapping[str, Array]) -> bool:
+    """Whether each residual block has as many channels inside as outside."""
+    in_blocks = [arrays[f"{number}.filters"] for number, stride in enumerate(arrays["strides"]) if stride == 1]
+    return all(filters.shape[0] == filters.shape[1] for filters in in_blocks)
 
 
 def _real_layers(arrays: Mapping[str, Array]) -> Iterator[tuple[Array, Array]]:
@@ -35,14 +42,20 @@ def _undo_normalising(gain: Tensor, bias: Tensor, norm: nn.BatchNorm2d, given: t
 
 
 @torch.no_grad()
+def set_layer(layer: Layer, filters: Tensor, bias: Tensor) -> RemovableHandle:
+    """The filters are one to a row. Its batch norm is set by the next batch, after which the hook must be removed."""
+    lengths = filters.norm(dim=1)
+    layer.matrix.copy_(filters / lengths[:, None])
+    return layer.norm.register_forward_pre_hook(partial(_undo_normalising, lengths, bias))
+
+
+@torch.no_grad()
 def restore(student: Student, arrays: Mapping[str, Array], pictures: Tensor) -> Tensor:
     """Returns its outputs for the pictures, which must be like those that it will train on."""
     hooks = []
     for layer, parts in zip(student.layers, _real_layers(arrays), strict=True):
         filters, bias = (torch.tensor(part).to(layer.matrix) for part in parts)
-        lengths = filters.norm(dim=1)
-        layer.matrix.copy_(filters / lengths[:, None])
-        hooks.append(layer.norm.register_forward_pre_hook(partial(_undo_normalising, lengths, bias)))
+        hooks.append(set_layer(layer, filters, bias))
     outputs: Tensor = student(pictures)
     for hook in hooks:
         hook.remove()

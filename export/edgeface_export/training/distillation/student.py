@@ -12,15 +12,25 @@ from torch.nn import functional
 from edgeface_export.graph.network import INPUT_SHAPE, LEAST_DEVIATION
 
 
+class Stage(NamedTuple):
+    """A halving of the picture, and then residual blocks."""
+
+    channels: int
+    #: For each block, the channels between its two layers.
+    inner: tuple[int, ...] = ()
+
+
 class Layout(NamedTuple):
-    #: The first layer's channels, then for each halving of the picture its channels and residual blocks.
+    #: The first layer's channels.
     stem: int
-    stages: tuple[tuple[int, int], ...]
+    stages: tuple[Stage, ...]
     #: The rows and columns of the picture that gets one answer. With none, each cell of any picture gets its own.
     picture: tuple[int, int] | None = None
 
 
-COMPACT = Layout(stem=16, stages=((48, 1), (96, 2), (160, 1)), picture=INPUT_SHAPE)
+COMPACT = Layout(stem=16, stages=(Stage(48, (48,)), Stage(96, (64, 80)), Stage(160, (128,))), picture=INPUT_SHAPE)
+#: A later run can prune this to the compact layout.
+WIDE = COMPACT._replace(stages=(Stage(48, (48,)), Stage(96, (96, 96)), Stage(160, (160,))))
 
 
 class Layer(nn.Module):
@@ -51,9 +61,10 @@ class Halving(nn.Module):
 
 
 class Residual(nn.Module):
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, inner: int) -> None:
         super().__init__()
-        self.first, self.second = Layer(channels, channels, (3, 3)), Layer(channels, channels, (3, 3))
+        self.inner = inner
+        self.first, self.second = Layer(channels, inner, (3, 3)), Layer(inner, channels, (3, 3))
         nn.init.constant_(self.second.norm.weight, 0.3)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -73,8 +84,8 @@ class Student(nn.Module):
         self.prepare, self._by_cell = prepare, layout.picture is None
         blocks: list[nn.Module] = [Halving(1, layout.stem, kernel=4)]
         channels, (rows, columns) = layout.stem, (size // 2 for size in layout.picture or (2, 2))
-        for wider, residuals in layout.stages:
-            blocks += [Halving(channels, wider), *(Residual(wider) for _ in range(residuals))]
+        for wider, inner in layout.stages:
+            blocks += [Halving(channels, wider), *(Residual(wider, width) for width in inner)]
             channels, rows, columns = wider, (rows + 1) // 2, (columns + 1) // 2
         self.blocks = nn.Sequential(*blocks)
         self.head = Layer(channels, outputs, (rows, columns), padding=0)

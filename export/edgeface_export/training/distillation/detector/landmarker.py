@@ -17,14 +17,14 @@ from edgeface_export.training.distillation.chance import change_some, chosen, no
 from edgeface_export.training.distillation.detector.clutter import doodle, piece_of
 from edgeface_export.training.distillation.detector.labels import Example
 from edgeface_export.training.distillation.detector.staging import Stock, stage, varied
-from edgeface_export.training.distillation.student import Layout, Student
+from edgeface_export.training.distillation.student import Layout, Stage, Student
 from edgeface_runtime.common.arrays import Array
 from edgeface_runtime.vision.alignment import PAPERS
 from edgeface_runtime.vision.compact_detector import PATCH_SIDE, PATCH_TO_CROP
 from edgeface_runtime.vision.face import Face
 from edgeface_runtime.vision.geometry import Similarity
 
-LAYOUT = Layout(stem=16, stages=((32, 0), (64, 1), (96, 1)), picture=(PATCH_SIDE, PATCH_SIDE))
+LAYOUT = Layout(stem=16, stages=(Stage(32), Stage(64, (64,)), Stage(96, (96,))), picture=(PATCH_SIDE, PATCH_SIDE))
 #: The share of patches that show no face, and of those that are far off their face, as after a quick move.
 _DECOYS, _FAR_OFF = 0.28, 0.25
 #: Deviations of a patch's shift, in parts of the face's size, and of its log scale and roll: usually, and when far off.

@@ -14,12 +14,12 @@ from edgeface_export.graph.detector import DARK_LEVEL, LOG_GAIN, MIDDLE_LOG
 from edgeface_export.training.distillation import camera
 from edgeface_export.training.distillation.chance import GROUP, change_some, uniform
 from edgeface_export.training.distillation.detector.staging import Stock, stage, varied
-from edgeface_export.training.distillation.student import Layout, Student
+from edgeface_export.training.distillation.student import Layout, Stage, Student
 from edgeface_runtime.common.arrays import Array
 from edgeface_runtime.vision.alignment import PAPERS
 from edgeface_runtime.vision.proposals import FIRST_CELL, LARGEST, SMALLEST, STRIDE, USUAL_SIZE
 
-LAYOUT = Layout(stem=16, stages=((24, 0), (48, 1)))
+LAYOUT = Layout(stem=16, stages=(Stage(24), Stage(48, (48,))))
 #: A tile has so many panels each way, of so many pixels. A panel holds one face at most.
 _PANELS, _PANEL = 2, 32
 _TILE = _PANELS * _PANEL
