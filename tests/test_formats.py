@@ -159,10 +159,10 @@ def test_changed_metadata_never_loads(properties, data):
         assert "damaged" in str(error)
 
 
-@pytest.mark.parametrize("place", [0.2, 0.5, 0.7])
-def test_a_model_with_damaged_weights_decides_nothing(cli, door, model, store, ada, tmp_path, place):
+@pytest.mark.parametrize("array", ["1.filters", "4.filters", "matrix"])
+def test_a_model_with_damaged_weights_decides_nothing(cli, door, model, store, ada, tmp_path, array):
     content = bytearray(model.read_bytes())
-    content[int(place * len(content))] ^= 1
+    content[content.index(Weights.starter("compact").network.arrays[array].tobytes())] ^= 1
     (tmp_path / "damaged.onnx").write_bytes(content)
     assert cli("verify", "ada", ada[6], "--model", model, "--store", store).code == 0
     refused = cli("verify", "ada", ada[6], "--model", tmp_path / "damaged.onnx", "--store", store)

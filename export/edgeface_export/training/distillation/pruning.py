@@ -32,7 +32,7 @@ def _most_needed(gram: Tensor, moments: Tensor, count: int) -> tuple[list[int], 
         weights = (inverse @ moments[rows]).view(len(channels), _TAPS, -1)
         if len(channels) == count:
             return channels, weights
-        own_parts = torch.stack([inverse[own][:, own] for own in torch.arange(len(rows)).split(_TAPS)])
+        own_parts = torch.stack([inverse[own][:, own] for own in torch.arange(len(rows)).view(-1, _TAPS)])
         error_without = (weights * torch.linalg.solve(own_parts, weights)).sum(dim=(1, 2))
         del channels[int(error_without.argmin())]
 
