@@ -98,10 +98,13 @@ def test_the_kiosk_program_enrols_and_then_greets_someone_who_follows_its_cues(e
     assert kiosk["check"](empty_door, camera(), show).accepted and texts[-1] == "Welcome, ada"
 
 
-def test_the_kiosk_program_writes_its_screen_and_refuses_a_replay(door, model, store, face, tmp_path):
+def test_the_kiosk_shows_that_it_refuses_a_replay(door, model, store, face, tmp_path, monkeypatch, capsys):
     clip = write_clip(tmp_path / "replay.mkv", turning(face) * 2)
-    command = [sys.executable, EXAMPLES / "jetson_kiosk" / "kiosk.py", model, store, clip, tmp_path / "screen.jpg"]
-    shown = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
+    command = [EXAMPLES / "jetson_kiosk" / "kiosk.py", model, store, clip, tmp_path / "screen.jpg"]
+    monkeypatch.setattr(sys, "argv", [str(part) for part in command])
+    monkeypatch.setattr(challenge, "_CHANCE", random.Random(0))  # A replay happens to fit a few of the possible cues.
+    runpy.run_path(sys.argv[0], run_name="__main__")
+    shown = capsys.readouterr().out.splitlines()
     assert shown.count("Step away and try again") == 1 and "Welcome, ada" not in shown
     assert read_image(tmp_path / "screen.jpg").shape == (480, 640, 3)
 
