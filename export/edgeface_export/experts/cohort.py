@@ -9,10 +9,13 @@ import spox.opset.ai.onnx.v17 as op
 from sklearn.cluster import KMeans
 from spox import Var
 
-from edgeface_export.graph.ops import floats, ints, stored
+from edgeface_export.graph.integers import LARGEST_WEIGHT, SIGNED, Counts
+from edgeface_export.graph.ops import as_float, floats, ints
 from edgeface_runtime.common.arrays import Array, unit
 
 NEIGHBOURS = 15
+#: What one count of a unit vector stands for. Rounding to it moves an offset by about 0.001.
+_VECTOR_STEP = 1 / 127
 
 
 def fit(members: Array, faces: Array, size: int, seed: int) -> dict[str, Array]:
@@ -25,7 +28,13 @@ def fit(members: Array, faces: Array, size: int, seed: int) -> dict[str, Array]:
 
 def offset(vectors: Var, arrays: Mapping[str, Array], share: Array | float) -> Var:
     """That share of each face's mean cosine with its nearest cohort members, less the usual value. N x 1."""
-    cohort = arrays["cohort"]
-    nearest, _ = op.top_k(op.matmul(vectors, stored(cohort)), ints(min(NEIGHBOURS, cohort.shape[1])), sorted=0)
-    excess = op.sub(op.reduce_mean(nearest, axes=[1]), floats(arrays["usual"]))
-    return op.mul(excess, floats(share))
+    cohort = arrays["cohort"].astype(np.float32)
+    cohort_step = np.abs(cohort).max() / LARGEST_WEIGHT
+    whole_cohort = op.const(np.ascontiguousarray(np.round(cohort / cohort_step), np.int8))
+    counts = Counts.of(vectors, _VECTOR_STEP, SIGNED)
+    products = op.matmul_integer(counts.values, whole_cohort, counts.zero)
+
+    neighbours = min(NEIGHBOURS, cohort.shape[1])
+    nearest, _ = op.top_k(products, ints(neighbours), sorted=0)
+    to_mean_cosine = np.full((neighbours, 1), _VECTOR_STEP * cohort_step / neighbours)
+    return op.gemm(as_float(nearest), floats(share * to_mean_cosine), floats(-share * arrays["usual"]))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import spox.opset.ai.onnx.v17 as op
 from spox import Var
@@ -11,7 +13,7 @@ from edgeface_export.experts.expert import Expert
 from edgeface_export.graph import network
 from edgeface_export.graph.front import CropGraph, Front
 from edgeface_export.graph.integers import linear
-from edgeface_export.graph.ops import floats, unit_rows, window
+from edgeface_export.graph.ops import floats, ints, unit_rows
 from edgeface_runtime.common.arrays import Array, unit
 
 #: Below this a face is refused. It lets ordinary glasses, beards and headscarves through.
@@ -31,7 +33,7 @@ class Network(Expert):
     @classmethod
     def of(cls, layers: dict[str, Array], crops: Array, seed: int) -> Network:
         """From its quantised layers, and the crops of training faces, which show what is usual."""
-        vectors = CropGraph(cls(cls.kind, layers)._vectors)(crops)
+        vectors = CropGraph(lambda front: cls(cls.kind, layers)._layers(front)[0])(crops)
         usual_length = np.median(np.linalg.norm(vectors, axis=1))
         scales = {name: np.array(value, np.float32) for name, value in (_OFFSET | {"length": usual_length}).items()}
         return cls(cls.kind, layers | scales | cohort.fit(unit(vectors), unit(vectors), _COHORT, seed))
@@ -42,26 +44,27 @@ class Network(Expert):
         return len(self.arrays["bias"])
 
     def graph(self, front: Front) -> Var:
-        directions = unit_rows(self._vectors(front))
+        vectors, _, fullness = self._outputs(front)
+        directions = unit_rows(vectors)
         likeness = op.relu(cohort.offset(directions, self.arrays, self.arrays["share"]))
-        lack = op.relu(op.sub(floats(self.arrays["enough"]), self._fullness(front)))
+        lack = op.relu(op.sub(floats(self.arrays["enough"]), fullness))
         doubt = op.mul(lack, floats(self.arrays["doubt"]))
         return op.concat([directions, op.add(likeness, doubt)], axis=1)
 
     def confidence(self, front: Front) -> Var:
         """For each face, from 0 to 1."""
-        covered = window(self._outputs(front), [1], [self.size - 1], [self.size])
-        return op.reduce_min(op.mul(self._fullness(front), op.sigmoid(op.neg(covered))), axes=[1], keepdims=0)
+        _, covered, fullness = self._outputs(front)
+        return op.squeeze(op.mul(fullness, op.sigmoid(op.neg(covered))), ints(1))
 
-    def _outputs(self, front: Front) -> Var:
+    def _outputs(self, front: Front) -> tuple[Var, Var, Var]:
+        """The vectors, the logits, and each vector's fullness: its length as a share of the usual one, up to 1."""
         if front.network is None:
-            front.network = linear(network.features(front.crops, self.arrays), self.arrays)
+            vectors, covered = self._layers(front)
+            share = op.div(op.reduce_l2(vectors, axes=[1]), floats(self.arrays["length"]))
+            front.network = vectors, covered, op.min([share, floats(1)])
         return front.network
 
-    def _vectors(self, front: Front) -> Var:
-        return window(self._outputs(front), [1], [0], [self.size - 1])
-
-    def _fullness(self, front: Front) -> Var:
-        """The vector's length as a share of the usual one, up to 1."""
-        share = op.div(op.reduce_l2(self._vectors(front), axes=[1]), floats(self.arrays["length"]))
-        return op.min([share, floats(1)])
+    def _layers(self, front: Front) -> Sequence[Var]:
+        """The vectors and the logits."""
+        outputs = linear(network.features(front.crops, self.arrays), self.arrays)
+        return op.split(outputs, ints(self.size - 1, 1), outputs_count=2, axis=1)

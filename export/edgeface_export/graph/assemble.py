@@ -18,6 +18,8 @@ from edgeface_runtime.vision.alignment import ARCFACE, PAPERS
 from edgeface_runtime.vision.compact_detector import PATCH_INPUT, PATCH_SIDE, SCENE_INPUT, CompactDetector
 
 CROP_INPUT, ARCFACE_INPUT = "crop", "portrait"
+#: Added to a squared length, since a template's columns of another stage may be zero.
+_NEVER_ZERO = 1e-20
 _OUTPUTS = ("found", "vectors", "scores", "expert_scores", "confidence")
 #: The shape of one item of each picture input. An input that holds no item skips its part of the graph.
 _PICTURE_INPUTS: dict[str, tuple[str | int, ...]] = {
@@ -50,22 +52,16 @@ def _scores(probes: Var, templates: Var, metadata: Metadata) -> Sequence[Var]:
         common[row, columns.start : columns.start + len(expert.common)] = expert.common
     mask, picker = floats(directions), floats(offsets)
 
-    def by_expert(matrix: Var, rows: Var) -> Var:
-        return op.gemm(matrix, rows, transB=1)
-
-    def lengths(squares: Var) -> Var:
-        return op.sqrt(op.add(squares, floats(1e-20)))
-
     if common.any():
         probes, templates = (_without(floats(common), rows) for rows in (probes, templates))
-    parts = op.mul(op.unsqueeze(probes, ints(1)), mask)
-    parts = op.div(parts, lengths(op.reduce_sum(op.mul(parts, parts), ints(2))))
-    template_lengths = lengths(by_expert(mask, op.mul(templates, templates)))
+    rows = op.unsqueeze(probes, ints(1))
+    parts = op.lp_normalization(op.mul(rows, mask), axis=2)
+    template_lengths = op.sqrt(op.gemm(mask, op.mul(templates, templates), floats(_NEVER_ZERO), transB=1))
     cosines = op.div(op.matmul(parts, op.transpose(templates)), template_lengths)
-    template_offsets = by_expert(picker, templates)
-    probe_offsets = op.unsqueeze(by_expert(probes, picker), ints(2))
+    template_offsets = op.gemm(picker, templates, transB=1)
+    probe_offsets = op.matmul(picker, op.transpose(rows, perm=[0, 2, 1]))
     experts = op.sub(op.sub(cosines, template_offsets), probe_offsets)
-    return [op.reduce_sum(op.mul(experts, floats(np.array(metadata.weights)[:, None])), ints(1), keepdims=0), experts]
+    return [op.matmul(floats(metadata.weights), experts), experts]
 
 
 def _picture_inputs() -> dict[str, Var]:

@@ -28,7 +28,7 @@ class Front:
         self.crops = crops
         self._equalised: dict[int, Var] = {}
         #: The compact network's outputs, which give both its vector and the confidence.
-        self.network: Var | None = None
+        self.network: tuple[Var, Var, Var] | None = None
 
     def equalised(self, step: int = 1) -> Var:
         if step not in self._equalised:

@@ -13,7 +13,7 @@ from edgeface_export.graph.ops import as_float, floats
 from edgeface_runtime.common.arrays import Array
 
 #: With 8 bits, AVX2's paired uint8 x int8 products would saturate, and x86 would disagree with ARM.
-_LARGEST_WEIGHT = 63
+LARGEST_WEIGHT = 63
 #: The count that stands for 0. Where it is 0, nothing can be negative, which is the ReLU.
 SIGNED, RECTIFIED = 128, 0
 #: From so many channels, filters are counted from 1. The results are the same, but onnxruntime then takes its general
@@ -47,7 +47,7 @@ class Counts(NamedTuple):
 
 def whole_filters(filters: Array, bias: Array, input_step: float) -> dict[str, Array]:
     """The arrays of a convolution, with one scale for each filter."""
-    scale = np.abs(filters).max(axis=(1, 2, 3)).clip(min=1e-6) / _LARGEST_WEIGHT
+    scale = np.abs(filters).max(axis=(1, 2, 3)).clip(min=1e-6) / LARGEST_WEIGHT
     return {
         "filters": np.ascontiguousarray(np.round(filters / scale[:, None, None, None]), np.int8),
         "scale": scale.astype(np.float32),
@@ -57,7 +57,7 @@ def whole_filters(filters: Array, bias: Array, input_step: float) -> dict[str, A
 
 def integer_map(matrix: Array, mean: Array) -> dict[str, Array]:
     """The arrays of (features - mean) @ matrix in whole numbers: a quarter of the memory to read for each face."""
-    scale = np.abs(matrix).max(axis=0).astype(np.float64) / _LARGEST_WEIGHT
+    scale = np.abs(matrix).max(axis=0).astype(np.float64) / LARGEST_WEIGHT
     whole = np.round(matrix / scale).astype(np.int8)
     return {"matrix": whole, "scale": scale.astype(np.float32), "bias": (-mean @ (whole * scale)).astype(np.float32)}
 
@@ -67,5 +67,5 @@ def linear(features: Var, arrays: Mapping[str, Array]) -> Var:
     matrix, bias = arrays["matrix"], floats(arrays["bias"])
     if matrix.dtype != np.int8:
         return op.gemm(as_float(features), floats(matrix), bias)
-    products = as_float(op.matmul_integer(features, op.const(np.ascontiguousarray(matrix))))
-    return op.add(op.mul(products, floats(arrays["scale"])), bias)
+    products = op.matmul_integer(features, op.const(np.ascontiguousarray(matrix)))
+    return op.add(op.dequantize_linear(products, floats(arrays["scale"]), axis=-1), bias)

@@ -1,7 +1,6 @@
 """Small spox helpers."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import onnx
@@ -23,11 +22,6 @@ def ints(*values: int) -> Var:
 
 def as_float(x: Var) -> Var:
     return op.cast(x, to=np.float32)
-
-
-def stored(array: np.ndarray[Any, Any]) -> Var:
-    """A float32 constant, kept in the file at the array's own precision. onnxruntime widens it once, on loading."""
-    return as_float(op.const(np.ascontiguousarray(array))) if array.dtype == np.float16 else floats(array)
 
 
 def window(x: Var, axes: Sequence[int], starts: Sequence[int], ends: Sequence[int]) -> Var:

@@ -14,11 +14,14 @@ import edgeface
 from edgeface.estimators import DCTFeatures, ImprovedLDA, RegionPCA, ScoreFusion
 from edgeface_export.common.settings import REGIONS
 from edgeface_export.datasets.folders import read_crops
-from edgeface_export.experts.weights import starter_path
+from edgeface_export.experts import cohort
+from edgeface_export.experts.weights import Weights, starter_path
 from edgeface_export.graph import mtcnn, texture
-from edgeface_export.graph.front import equaliser, texturer
+from edgeface_export.graph.front import CropGraph, equaliser, texturer
+from edgeface_export.graph.ops import build, floats
 from edgeface_runtime.common.arrays import unit
 from edgeface_runtime.model.model import Model
+from edgeface_runtime.model.session import open_session
 from edgeface_runtime.vision.mtcnn import PNET_INPUT
 from tests.shared import ROOT
 
@@ -28,10 +31,21 @@ def crops(faces):
     return read_crops(faces)
 
 
-def test_equalisation_equals_opencv(crops):
+@pytest.mark.parametrize("step", [1, 2])
+def test_equalisation_equals_opencv(crops, step):
     two_levels = np.where(crops.data[0] > 100, 200, 7)
     images = np.array([*crops.data[:40], two_levels, *(np.full((150, 130), level) for level in (0, 77, 255))], np.uint8)
-    assert (equaliser()(images) == [cv2.equalizeHist(image) for image in images]).all()
+    assert (equaliser(step)(images) == [cv2.equalizeHist(image[::step, ::step]) for image in images]).all()
+
+
+def test_the_cohorts_offset_in_whole_numbers_is_near_the_exact_one(crops):
+    network = Weights.starter("compact").network
+    directions = CropGraph(network.graph)(crops.data)[:, :-1]
+    nearest = np.sort(directions @ network.arrays["cohort"].astype(np.float32))[:, -cohort.NEIGHBOURS :]
+    exact = 0.4 * (nearest.mean(axis=1) - network.arrays["usual"])
+    graph = build({}, {"offsets": cohort.offset(floats(directions), network.arrays, 0.4)})
+    (offsets,) = open_session(graph.SerializeToString()).run(None, {})
+    assert np.abs(offsets[:, 0] - exact).max() < 0.003 < exact.std()
 
 
 def test_texture_equals_a_plain_pass_over_the_face_and_its_mirror(crops):
