@@ -26,5 +26,6 @@ def outline(face: Face | None, scale: float = 1) -> Outline:
     start, end = face.centre - half, face.centre + half
     left, top = int(scale * max(start.real, 0)), int(scale * max(start.imag, 0))
     right, bottom = int(scale * min(end.real, columns)), int(scale * min(end.imag, rows))
-    points = tuple((round(scale * point.real, 1), round(scale * point.imag, 1)) for point in face.landmarks.tolist())
+    tenths = [10 * scale * point for point in face.landmarks.tolist()]  # Rounding to a decimal place is far slower.
+    points = tuple((round(point.real) / 10, round(point.imag) / 10) for point in tenths)
     return Outline((left, top, right - left, bottom - top), points)
