@@ -13,7 +13,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import edgeface
-from edgeface.cli import run
+from edgeface.cli.running import run
 from edgeface_export.datasets.samples import sample_faces
 from edgeface_runtime.media.images import read_image
 from tests.needs import need

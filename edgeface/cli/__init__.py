@@ -1,5 +1,14 @@
 """The `edgeface` command. Commands parse, call and print; they decide nothing."""
 
-from edgeface.cli.running import main, run
+import gc
+from typing import NoReturn
 
-__all__ = ["main", "run"]
+#: More objects than a command's imports make. They leave no garbage, and a search for it costs `verify` 5%.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
+
+def main() -> NoReturn:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    from edgeface.cli.running import run_and_exit
+
+    run_and_exit()

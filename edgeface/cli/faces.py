@@ -1,7 +1,7 @@
 """Commands that check a face, and those that tune how."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,9 +13,12 @@ from edgeface.cli.output import note_prompt, show, table
 from edgeface_runtime.common.errors import EdgefaceError
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from edgeface_runtime.access.attempt import AttemptOptions
     from edgeface_runtime.diagnostics.check import Verdict
     from edgeface_runtime.media.setup import CameraSetup
+    from edgeface_runtime.model.model import Model
 
 NoLiveness = Annotated[bool, Option("--no-liveness", help="Ask for no head turn. A photo then passes.")]
 Challenge = Annotated[bool, Option("--challenge", help="Ask for turns on random cues, which a replay cannot follow.")]
@@ -43,9 +46,9 @@ def verify(
     as_json: options.AsJson = False,
 ) -> int:
     """Check that the nearest face is this person."""
-    open_verifier = _opening(model, store, threads, provider)
+    loading = _loading(model, threads, provider)
     how, setup = _how(no_liveness, challenge, mirrored, timeout), _setup(rotate, aspect, crop, camera_ca_file)
-    return _check(open_verifier, name, source, how, setup, camera_name, snapshot, as_json)
+    return _check(loading, store, name, source, how, setup, camera_name, snapshot, as_json)
 
 
 def identify(
@@ -68,19 +71,18 @@ def identify(
     as_json: options.AsJson = False,
 ) -> int:
     """Check that the nearest face is any enrolled person."""
-    open_verifier = _opening(model, store, threads, provider)
+    loading = _loading(model, threads, provider)
     how, setup = _how(no_liveness, challenge, mirrored, timeout), _setup(rotate, aspect, crop, camera_ca_file)
-    return _check(open_verifier, None, source, how, setup, camera_name, snapshot, as_json)
+    return _check(loading, store, None, source, how, setup, camera_name, snapshot, as_json)
 
 
-def _opening(model: str, store: str, threads: int, provider: str) -> Callable[[], "edgeface.Verifier"]:
+def _loading(model: str, threads: int, provider: str) -> "Future[Model]":
     """The model starts to load now. That frees the GIL, so the other imports and the photo are read meanwhile."""
     from concurrent.futures import ThreadPoolExecutor
 
     from edgeface_runtime.model.model import Model
 
-    loading = ThreadPoolExecutor(1).submit(Model, model, threads, provider)
-    return lambda: edgeface.Verifier(loading.result(), store)
+    return ThreadPoolExecutor(1).submit(Model, model, threads, provider)
 
 
 def _how(no_liveness: bool, challenge: bool, mirrored: bool, timeout: float) -> "AttemptOptions":
@@ -98,7 +100,8 @@ def _setup(rotate: int, aspect: str | None, crop: str | None, ca_file: str | Non
 
 
 def _check(
-    open_verifier: Callable[[], "edgeface.Verifier"],
+    loading: "Future[Model]",
+    store: str,
     name: str | None,
     source: str | None,
     how: "AttemptOptions",
@@ -109,7 +112,7 @@ def _check(
 ) -> int:
     from edgeface_runtime.diagnostics.check import check
 
-    verdict = check(open_verifier, name, source, how, setup, camera_name, snapshot)
+    verdict = check(loading, store, name, source, how, setup, camera_name, snapshot)
     show(as_json, verdict.decision.to_json(), _in_words(verdict))
     return verdict.decision.exit_code
 

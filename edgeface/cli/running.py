@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import io
 import json
 import logging
@@ -75,13 +74,12 @@ def _fail(message: str, arguments: list[str], code: int = _FAILED) -> int:
     return code
 
 
-def main() -> NoReturn:
+def run_and_exit() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("edgeface").setLevel(logging.INFO)
-    gc.set_threshold(50_000)  # Imports make many objects and no garbage.
     on_device = bool(sys.argv[1:]) and sys.argv[1] not in WORKSTATION
     if on_device:
         # NumPy and OpenCV would each start a pool of threads, and a device has no work for them.

@@ -131,11 +131,11 @@ def test_enrol_and_verify_use_no_network_and_write_only_beside_the_store(process
     assert not os.listdir(tmp_path / "home")
 
 
-def test_a_photo_is_judged_without_the_libraries_of_heic_and_http(door, model, store, ada):
-    script = "import sys, edgeface.cli; print(edgeface.cli.run(sys.argv[1:]), *sys.modules)"
+def test_a_photo_is_judged_without_loading_heic_http_or_enrolment(door, model, store, ada):
+    script = "import sys; from edgeface.cli.running import run; print(run(sys.argv[1:]), *sys.modules)"
     command = [sys.executable, "-c", script, "verify", "ada", ada[6], "--model", model, "--store", store]
     code, *modules = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()[-1].split()
-    assert code == "0" and not {"pillow_heif", "urllib.request", "ssl"} & set(modules)
+    assert code == "0" and not {"pillow_heif", "urllib.request", "ssl", "edgeface_runtime.enrolment"} & set(modules)
 
 
 def test_a_device_needs_no_training_library_and_says_how_to_get_them(door, model, store, ada):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
+from concurrent.futures import Future
 from typing import NamedTuple
 
 from edgeface_runtime.access import stills
@@ -15,11 +15,14 @@ from edgeface_runtime.common.errors import EdgefaceError, StoreError
 from edgeface_runtime.common.files import PathLike
 from edgeface_runtime.diagnostics import snapshot
 from edgeface_runtime.matching.decision import Decision
+from edgeface_runtime.matching.matcher import Matcher
 from edgeface_runtime.media.images import read_scaled
 from edgeface_runtime.media.setup import CameraSetup
 from edgeface_runtime.media.sources import is_still, named_camera
+from edgeface_runtime.model.model import Model
 from edgeface_runtime.store.audit import STILL
-from edgeface_runtime.verifier import Verifier
+from edgeface_runtime.store.store import Store
+from edgeface_runtime.vision.embedding import detector_of
 from edgeface_runtime.vision.tracker import View
 
 log = logging.getLogger("edgeface")
@@ -27,11 +30,14 @@ log = logging.getLogger("edgeface")
 
 class Verdict(NamedTuple):
     decision: Decision
+    #: The frame that was judged, if any.
+    view: View | None
     was_still: bool
 
 
 def check(
-    open_verifier: Callable[[], Verifier],
+    loading: Future[Model],
+    store_path: PathLike,
     name: str | None,
     source: PathLike | None,
     options: AttemptOptions,
@@ -44,18 +50,18 @@ def check(
         snapshot.check_path(snapshot_path, source)
     name, camera = None if name is None else names.tidy(name), named_camera(camera_name)
     still = _read_still(source, options, setup)
-    with open_verifier() as verifier:
-        view: View | None
-        if still is not None:
-            pixels, scale = still
-            view = View(pixels, verifier.detector.nearest(pixels))
-            verdict = Verdict(stills.decide(verifier.matcher, name, view.face, camera, scale), was_still=True)
-            _record_still(verifier, verdict.decision)
-        else:
+    model = loading.result()
+    if still is None:
+        from edgeface_runtime.verifier import Verifier  # It brings in enrolment too, which would slow a still.
+
+        with Verifier(model, store_path) as verifier:
             attempt = verifier.live.run(name, source, camera, options, setup)
-            verdict, view = Verdict(attempt.finish(), was_still=False), attempt.view
-        if snapshot_path and view:
-            snapshot.save(snapshot_path, view, verifier.model.metadata)
+            verdict = Verdict(attempt.finish(), attempt.view, was_still=False)
+    else:
+        with Store(store_path) as store:
+            verdict = _judge_still(Matcher(model, store), name, camera, *still)
+    if snapshot_path and verdict.view:
+        snapshot.save(snapshot_path, verdict.view, model.metadata)
     return verdict
 
 
@@ -68,8 +74,11 @@ def _read_still(source: PathLike | None, options: AttemptOptions, setup: CameraS
     return read_scaled(source)
 
 
-def _record_still(verifier: Verifier, decision: Decision) -> None:
+def _judge_still(matcher: Matcher, name: str | None, camera: str | None, pixels: Image, scale: float) -> Verdict:
+    face = detector_of(matcher.model).nearest(pixels)
+    decision = stills.decide(matcher, name, face, camera, scale)
     try:
-        verifier.store.audit.record(Occasion(STILL).entry(decision))
+        matcher.store.audit.record(Occasion(STILL).entry(decision))
     except StoreError as error:  # A still has no lockout to keep, so a read-only store can still judge it.
         log.warning("the decision is not in the audit trail: %s", error)
+    return Verdict(decision, View(pixels, face), was_still=True)

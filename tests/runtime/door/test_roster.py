@@ -9,6 +9,7 @@ import msgspec
 import pytest
 
 import edgeface
+from edgeface.cli.running import run
 from edgeface_runtime.door.roster import channel
 from edgeface_runtime.door.roster.keys import Keys
 from edgeface_runtime.door.roster.messages import Codec, Digest, Head
@@ -109,7 +110,7 @@ def test_neither_the_broker_nor_a_stolen_follower_adds_anyone(site, front, tmp_p
         until_same(site, "back")
 
         # With the follower's key and a signature of their own.
-        edgeface.cli.run(["roster", "keys", str(tmp_path / "thief")])
+        run(["roster", "keys", str(tmp_path / "thief")])
         thief = Keys(tmp_path / "thief" / "source.key", "source")
         thief._cipher = Keys(tmp_path / "keys" / "follower.key", "follower")._cipher
         forged = msgspec.structs.replace(record, uid="ab" * 16)
