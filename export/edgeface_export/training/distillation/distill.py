@@ -80,12 +80,12 @@ def distill(
     """
     plan = Plan(steps, batch, seed, wide)
     folders = [Path(faces)] if isinstance(faces, (str, os.PathLike)) else [Path(folder) for folder in faces]
-    start = starter_path(DEFAULT_RECIPE) if start == "starter" else start
-    check_outputs([output, checkpoint.path_for(output)], [teacher, start])
+    start_file = starter_path(DEFAULT_RECIPE) if start == "starter" else start
+    check_outputs([output, checkpoint.path_for(output)], [teacher, start_file])
     files = [file for folder in folders for file in files_under(folder, follow_links=True)]
     _check_enough(len(files), "files")
     embedder = Embedder(teacher, scaling)
-    earlier = Weights.with_network(start) if start else None
+    earlier = Weights.with_network(start_file) if start_file else None
     network = earlier.network if earlier else None
     if network and network.size - 1 != len(embedder.signature):
         raise DataError(f"{start}: its teacher gave {network.size - 1} numbers a face, unlike this one")
