@@ -11,6 +11,7 @@ import edgeface
 from edgeface.cli import options
 from edgeface.cli.output import note, note_prompt, note_skipped, note_undelivered, show, table
 from edgeface_runtime.common.errors import EdgefaceError, ModelError
+from edgeface_runtime.common.plurals import counted
 
 if TYPE_CHECKING:
     from edgeface_runtime.members.editing import Edited
@@ -67,7 +68,8 @@ def enroll(
         note_undelivered(verifier.store)
     note_skipped(done.skipped)
     note(*done.notes)
-    show(as_json, asdict(done), f"enrolled {done.name}: {done.added} pictures used, {done.samples} samples in all")
+    used, in_all = counted(done.added, "picture"), counted(done.samples, "sample")
+    show(as_json, asdict(done), f"enrolled {done.name}: {used} used, {in_all} in all")
 
 
 def add(

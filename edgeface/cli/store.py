@@ -12,6 +12,7 @@ import edgeface
 from edgeface.cli import options
 from edgeface.cli.output import note, note_skipped, note_undelivered, show, table
 from edgeface_runtime.common.errors import EdgefaceError
+from edgeface_runtime.common.plurals import headcount
 
 BackupFile = Annotated[str, Argument(metavar="FILE", help="The backup.")]
 
@@ -45,7 +46,7 @@ def restore(
 
     done = Store.restore(store, file, force)
     lines = [
-        f"restored {done.people} people",
+        f"restored {headcount(done.people)}",
         f"appeared: {', '.join(done.appeared) or 'nobody'}",
         f"disappeared: {', '.join(done.disappeared) or 'nobody'}",
     ]
@@ -86,7 +87,7 @@ def import_people(
     for person in done.people:
         note(*person.notes)
     note(*(f"not enrolled: {name}: {cause}" for name, cause in done.refused.items()))
-    show(as_json, asdict(done), f"enrolled {len(done.people)} people; {len(done.refused)} refused")
+    show(as_json, asdict(done), f"enrolled {headcount(len(done.people))}; {len(done.refused)} refused")
     return EdgefaceError.exit_code if done.refused else 0
 
 

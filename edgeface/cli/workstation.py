@@ -10,6 +10,7 @@ import edgeface
 from edgeface._loading import training_libraries
 from edgeface.cli import options
 from edgeface.cli.output import show, table
+from edgeface_runtime.common.plurals import counted, headcount
 
 if TYPE_CHECKING:
     from edgeface_export.training.export import Exported
@@ -188,7 +189,7 @@ def align(
         from edgeface_export.datasets.aligning import align as write_crops
 
         done = write_crops(faces, output)
-    show(as_json, asdict(done), f"wrote {done.crops} crops of {done.people} people to {done.folder}")
+    show(as_json, asdict(done), f"wrote {counted(done.crops, 'crop')} of {headcount(done.people)} to {done.folder}")
 
 
 def demo(

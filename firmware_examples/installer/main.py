@@ -110,7 +110,7 @@ def _provide_model_and_people(board: Board, options: Namespace, target: Path, st
     model.provide(board, options, target, options.restore or store)
     if options.restore:
         restored = board.edgeface("store", "restore", options.restore, "--store", store)
-        print(f"Restored {restored['people']} people.", *(f"Note: {note}." for note in restored["notes"]))
+        print(f"People restored: {restored['people']}.", *(f"Note: {note}." for note in restored["notes"]))
 
 
 def _is_empty(board: Board, store: Path) -> bool:

@@ -149,3 +149,8 @@ main()
     assert subprocess.run([sys.executable, "-c", script, "verify", "ada", ada[6], *device]).returncode == 0
     refused = subprocess.run([sys.executable, "-c", script, "export", "-o", "x"], capture_output=True, text=True)
     assert refused.returncode == 2 and 'pip install ".[train]"' in refused.stderr
+
+
+def test_one_of_a_thing_is_singular(cli, model, store, ada):
+    enrolled = cli("enroll", "ada", ada[0], "--model", model, "--store", store)
+    assert enrolled.out.strip() == "enrolled ada: 1 picture used, 1 sample in all"

@@ -181,7 +181,7 @@ def test_a_downloaded_backup_brings_back_a_dead_card(card, tmp_path, model, door
 
     with model_hub([SFACE.read_bytes()]) as card.hub:
         done = card.install("--restore", backup, "--camera", camera.url)
-    assert done.code == 0 and "enrolled with another model" in done.out and "Restored 1 people" in done.out
+    assert done.code == 0 and "enrolled with another model" in done.out and "People restored: 1." in done.out
     with edgeface.Verifier(card.model, card.store) as new:
         assert new.people() == door.people() and [entry.badge for entry in new.log() if entry.event == "accepted"]
         assert new.verify("ada", ada[6]) and not new.verify("ada", bob[0])

@@ -8,6 +8,7 @@ from typing import Any
 
 from edgeface_runtime.common.errors import EdgefaceError, StaleTemplateError, StoreError
 from edgeface_runtime.common.files import PathLike
+from edgeface_runtime.common.plurals import headcount
 from edgeface_runtime.diagnostics import snapshot
 from edgeface_runtime.diagnostics.footage import look
 from edgeface_runtime.diagnostics.timings import timings
@@ -119,7 +120,7 @@ def _check_open_store(store: Store, model: Model | None, is_gentle: bool) -> Che
     if not store.is_writable():
         return Check("store", False, "it is read-only, so live attempts fail", "run as its owner, on a writable disk")
     advice = "it is too large to be searched for damage here; `edgeface doctor` does that" if is_spared else ""
-    return Check("store", True, f"{len(everyone)} people", advice)
+    return Check("store", True, headcount(len(everyone)), advice)
 
 
 def _check_threshold(model: Model, store_path: PathLike, camera: str | None) -> Check:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from starlette.responses import Response
 from starlette.routing import Route
 
+from edgeface_runtime.common.plurals import counted
 from edgeface_runtime.door.web.calls import MOST_PHOTOS, UPLOAD_MEGABYTES, Call, route
 from edgeface_runtime.door.web.pages import wording
 from edgeface_runtime.door.web.pages.rendering import Outcome, action, link, page
@@ -82,7 +83,7 @@ def _back_to_enrolment(call: Call) -> str:
 def enrol(call: Call) -> Outcome:
     with call.applicant(at_camera=call.text("from") == "camera") as applicant:
         done = call.site.booth.enrol(applicant, call.caller)
-    headline = f"{done.name} is enrolled, from {wording.counted(done.added, 'new picture')}."
+    headline = f"{done.name} is enrolled, from {counted(done.added, 'new picture')}."
     details = [*(f"left out {cause}" for cause in done.skipped), *done.notes, *call.desk.warnings()]
     return Outcome(_their_page(done.name), headline, list(map(wording.sentence, details)))
 

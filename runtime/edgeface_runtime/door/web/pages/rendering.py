@@ -13,6 +13,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from edgeface_runtime.common.errors import EdgefaceError
+from edgeface_runtime.common.plurals import counted, headcount
 from edgeface_runtime.door.web.calls import Call, Site, route
 from edgeface_runtime.door.web.guard import form_token, is_open, is_own_form
 from edgeface_runtime.door.web.pages import wording
@@ -31,7 +32,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(link=link, wording=wording)
+_TEMPLATES.globals.update(link=link, wording=wording, counted=counted, headcount=headcount)
 
 
 class Outcome(NamedTuple):

@@ -129,10 +129,6 @@ def refusal(message: str) -> tuple[str, list[str]]:
     return "Nobody was enrolled.", [sentence(cause) for cause in re.split(r"; (?=[^;]*: )", causes)]
 
 
-def counted(number: int, thing: str, things: str = "") -> str:
-    return f"{number:,} {thing if number == 1 else things or f'{thing}s'}"
-
-
 def when(time: str) -> str:
     """By the door's own clock."""
     moment, today = datetime.fromisoformat(time), date.today()
