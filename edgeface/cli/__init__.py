@@ -3,12 +3,9 @@
 import gc
 from typing import NoReturn
 
-#: More objects than a command's imports make. They leave no garbage, and a search for it costs `verify` 5%.
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
-
 
 def main() -> NoReturn:
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.disable()  # Until it is known what kind of command this is.
     from edgeface.cli.running import run_and_exit
 
     run_and_exit()

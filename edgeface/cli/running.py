@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import json
 import logging
@@ -21,6 +22,8 @@ from edgeface_runtime.common.redaction import label, redact
 _DECIDING = ("verify", "identify")
 _NO_DECISION = {"accepted": False, "name": None, "score": None, "threshold": None, "reason": "error", "liveness": None}
 _FAILED, _INTERRUPTED = EdgefaceError.exit_code, 130
+#: More objects than a command's imports make. They leave no garbage, and a search for it costs `verify` 5%.
+_OBJECTS_BEFORE_COLLECTING = 100_000
 
 
 def run(arguments: list[str]) -> int:
@@ -81,6 +84,9 @@ def run_and_exit() -> NoReturn:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("edgeface").setLevel(logging.INFO)
     on_device = bool(sys.argv[1:]) and sys.argv[1] not in WORKSTATION
+    if on_device and sys.argv[1] != "serve":  # A door runs for long enough to pile up that much garbage.
+        gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
+    gc.enable()
     if on_device:
         # NumPy and OpenCV would each start a pool of threads, and a device has no work for them.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -154,3 +154,16 @@ main()
 def test_one_of_a_thing_is_singular(cli, model, store, ada):
     enrolled = cli("enroll", "ada", ada[0], "--model", model, "--store", store)
     assert enrolled.out.strip() == "enrolled ada: 1 picture used, 1 sample in all"
+
+
+def test_a_door_collects_garbage_as_often_as_python_would():
+    script = """
+import gc
+from edgeface.cli import main
+from edgeface_runtime.door import service
+usual = gc.get_threshold()
+service.serve = lambda *_: print(gc.isenabled(), gc.get_threshold() == usual)
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", script, "serve", "--config", "x"], capture_output=True, text=True)
+    assert done.stdout == "True True\n"

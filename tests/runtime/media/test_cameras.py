@@ -1,3 +1,5 @@
+import gc
+import ssl
 import subprocess
 import time
 from contextlib import closing
@@ -152,6 +154,27 @@ def test_a_camera_over_tls_needs_a_trusted_certificate_for_its_own_name(process,
         assert server.requests == 0
         assert process("verify", "ada", server.url, "--no-liveness", env=trusting).code == 0
         assert door.attempt("ada", server.url, liveness=False, camera_ca_file=own[0]).accepted
+
+
+def test_a_replaced_certificate_counts_at_the_next_connection(face, tmp_path, program):
+    program("openssl")
+    own = certificate(tmp_path)
+    with MjpegServer(standing(face), certificate=own) as server:
+        web.connect(server.url, str(own[0])).close()
+        certificate(tmp_path)
+        with pytest.raises(CameraError, match="not trusted"):
+            web.connect(server.url, str(own[0]))
+
+
+def test_tries_at_a_camera_that_is_down_do_not_pile_up_certificates():
+    def contexts():
+        return sum(type(thing) is ssl.SSLContext for thing in gc.get_objects())
+
+    url, before = f"https://127.0.0.1:{free_port()}/video", contexts()
+    for _ in range(10):
+        with pytest.raises(CameraError, match="cannot open"):
+            web.connect(url, None)
+    assert contexts() <= before + 1
 
 
 def test_ffmpeg_verifies_the_certificate_too(door, face, tmp_path, monkeypatch, program):

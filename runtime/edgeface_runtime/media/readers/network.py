@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from edgeface_runtime.common.errors import CameraError
@@ -24,13 +25,19 @@ def trusted_certificates(ca_file: str | None) -> str | None:
 
 
 def tls_context(ca_file: str | None) -> ssl.SSLContext:
-    import ssl
-
     certificates = trusted_certificates(ca_file)
     try:
-        context = ssl.create_default_context(cafile=certificates)
+        return _trusting(certificates, os.stat(certificates).st_ctime_ns if certificates else 0)
     except OSError:
         raise CameraError(f"cannot read the trusted certificates in {certificates}; they must be PEM") from None
+
+
+@lru_cache(maxsize=4)
+def _trusting(certificates: str | None, changed_at: int) -> ssl.SSLContext:
+    """Shared until the file changes. A camera that is down would otherwise leave a megabyte with each try."""
+    import ssl
+
+    context = ssl.create_default_context(cafile=certificates)
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 would refuse most cameras' own certificates.
     return context
 

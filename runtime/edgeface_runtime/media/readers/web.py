@@ -9,7 +9,7 @@ import time
 import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from http.client import HTTPException, HTTPResponse, HTTPSConnection
 from typing import Any
 from urllib.error import HTTPError, URLError
@@ -55,10 +55,10 @@ class _Https(urllib.request.HTTPSHandler):
 
     def __init__(self, ca_file: str | None) -> None:
         urllib.request.AbstractHTTPHandler.__init__(self)
-        self._tls_context = cache(partial(network.tls_context, ca_file))
+        self._ca_file = ca_file
 
     def https_open(self, req: urllib.request.Request) -> HTTPResponse:
-        return self.do_open(HTTPSConnection, req, context=self._tls_context())
+        return self.do_open(HTTPSConnection, req, context=network.tls_context(self._ca_file))
 
 
 @contextmanager
