@@ -14,7 +14,7 @@ from edgeface_export.graph.ops import as_float, floats, ints
 from edgeface_runtime.common.arrays import Array, unit
 
 NEIGHBOURS = 15
-#: What one count of a unit vector stands for. Rounding to it moves an offset by about 0.001.
+#: What one count of a unit vector stands for. Rounding it and the cohort moves an offset by up to about 0.003.
 _VECTOR_STEP = 1 / 127
 
 

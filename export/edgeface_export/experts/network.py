@@ -11,7 +11,7 @@ from spox import Var
 from edgeface_export.experts import cohort
 from edgeface_export.experts.expert import Expert
 from edgeface_export.graph import network
-from edgeface_export.graph.front import CropGraph, Front
+from edgeface_export.graph.front import CropGraph, Front, NetworkOutputs
 from edgeface_export.graph.integers import linear
 from edgeface_export.graph.ops import floats, ints, unit_rows
 from edgeface_runtime.common.arrays import Array, unit
@@ -33,7 +33,7 @@ class Network(Expert):
     @classmethod
     def of(cls, layers: dict[str, Array], crops: Array, seed: int) -> Network:
         """From its quantised layers, and the crops of training faces, which show what is usual."""
-        vectors = CropGraph(lambda front: cls(cls.kind, layers)._layers(front)[0])(crops)
+        vectors = CropGraph(lambda front: cls(cls.kind, layers)._vectors_and_logits(front)[0])(crops)
         usual_length = np.median(np.linalg.norm(vectors, axis=1))
         scales = {name: np.array(value, np.float32) for name, value in (_OFFSET | {"length": usual_length}).items()}
         return cls(cls.kind, layers | scales | cohort.fit(unit(vectors), unit(vectors), _COHORT, seed))
@@ -56,15 +56,13 @@ class Network(Expert):
         _, covered, fullness = self._outputs(front)
         return op.squeeze(op.mul(fullness, op.sigmoid(op.neg(covered))), ints(1))
 
-    def _outputs(self, front: Front) -> tuple[Var, Var, Var]:
-        """The vectors, the logits, and each vector's fullness: its length as a share of the usual one, up to 1."""
+    def _outputs(self, front: Front) -> NetworkOutputs:
         if front.network is None:
-            vectors, covered = self._layers(front)
+            vectors, covered = self._vectors_and_logits(front)
             share = op.div(op.reduce_l2(vectors, axes=[1]), floats(self.arrays["length"]))
-            front.network = vectors, covered, op.min([share, floats(1)])
+            front.network = NetworkOutputs(vectors, covered, op.min([share, floats(1)]))
         return front.network
 
-    def _layers(self, front: Front) -> Sequence[Var]:
-        """The vectors and the logits."""
+    def _vectors_and_logits(self, front: Front) -> Sequence[Var]:
         outputs = linear(network.features(front.crops, self.arrays), self.arrays)
         return op.split(outputs, ints(self.size - 1, 1), outputs_count=2, axis=1)

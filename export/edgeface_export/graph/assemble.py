@@ -54,12 +54,11 @@ def _scores(probes: Var, templates: Var, metadata: Metadata) -> Sequence[Var]:
 
     if common.any():
         probes, templates = (_without(floats(common), rows) for rows in (probes, templates))
-    rows = op.unsqueeze(probes, ints(1))
-    parts = op.lp_normalization(op.mul(rows, mask), axis=2)
+    parts = op.lp_normalization(op.mul(op.unsqueeze(probes, ints(1)), mask), axis=2)
     template_lengths = op.sqrt(op.gemm(mask, op.mul(templates, templates), floats(_NEVER_ZERO), transB=1))
     cosines = op.div(op.matmul(parts, op.transpose(templates)), template_lengths)
     template_offsets = op.gemm(picker, templates, transB=1)
-    probe_offsets = op.matmul(picker, op.transpose(rows, perm=[0, 2, 1]))
+    probe_offsets = op.unsqueeze(op.gemm(probes, picker, transB=1), ints(2))
     experts = op.sub(op.sub(cosines, template_offsets), probe_offsets)
     return [op.matmul(floats(metadata.weights), experts), experts]
 

@@ -21,6 +21,7 @@ def equalise(crops: Var, step: int = 1) -> Var:
     at_darkest = op.gather_elements(below, darkest, axis=1)
     rest = op.sub(floats(height * width), at_darkest)
     table = op.mul(op.sub(below, at_darkest), op.div(floats(255), rest))
-    table = op.where(op.cast(rest, to=np.bool_), table, floats(np.arange(256)))  # A flat crop stays as it is.
+    # A flat crop has no rest to divide by, and stays as it is.
+    table = op.where(op.cast(rest, to=np.bool_), table, floats(np.arange(256)))
     table = op.quantize_linear(table, floats(1), op.const(np.uint8(0)))  # Rounds half to even, as OpenCV does.
     return op.reshape(op.gather_elements(table, levels, axis=1), ints(-1, height, width))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import spox
@@ -21,6 +21,14 @@ _BATCH = 8
 REDUCED_STEP = 2
 
 
+class NetworkOutputs(NamedTuple):
+    vectors: Var
+    #: The logits of a mask or sunglasses.
+    covered: Var
+    #: Each vector's length as a share of the usual one, up to 1.
+    fullness: Var
+
+
 class Front:
     """Each front end enters the graph once, and only if an expert asks for it."""
 
@@ -28,7 +36,7 @@ class Front:
         self.crops = crops
         self._equalised: dict[int, Var] = {}
         #: The compact network's outputs, which give both its vector and the confidence.
-        self.network: tuple[Var, Var, Var] | None = None
+        self.network: NetworkOutputs | None = None
 
     def equalised(self, step: int = 1) -> Var:
         if step not in self._equalised:

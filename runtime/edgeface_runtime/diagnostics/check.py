@@ -50,18 +50,18 @@ def check(
         snapshot.check_path(snapshot_path, source)
     name, camera = None if name is None else names.tidy(name), named_camera(camera_name)
     still = _read_still(source, options, setup)
-    model = loading.result()
     if still is None:
         from edgeface_runtime.verifier import Verifier  # It brings in enrolment too, which would slow a still.
 
-        with Verifier(model, store_path) as verifier:
+        with Verifier(loading.result(), store_path) as verifier:
             attempt = verifier.live.run(name, source, camera, options, setup)
             verdict = Verdict(attempt.finish(), attempt.view, was_still=False)
     else:
+        model = loading.result()
         with Store(store_path) as store:
             verdict = _judge_still(Matcher(model, store), name, camera, *still)
     if snapshot_path and verdict.view:
-        snapshot.save(snapshot_path, verdict.view, model.metadata)
+        snapshot.save(snapshot_path, verdict.view, loading.result().metadata)
     return verdict
 
 

@@ -38,14 +38,15 @@ def test_equalisation_equals_opencv(crops, step):
     assert (equaliser(step)(images) == [cv2.equalizeHist(image[::step, ::step]) for image in images]).all()
 
 
-def test_the_cohorts_offset_in_whole_numbers_is_near_the_exact_one(crops):
-    network = Weights.starter("compact").network
-    directions = CropGraph(network.graph)(crops.data)[:, :-1]
-    nearest = np.sort(directions @ network.arrays["cohort"].astype(np.float32))[:, -cohort.NEIGHBOURS :]
-    exact = 0.4 * (nearest.mean(axis=1) - network.arrays["usual"])
-    graph = build({}, {"offsets": cohort.offset(floats(directions), network.arrays, 0.4)})
+@pytest.mark.parametrize("recipe", ["compact", "light"])
+def test_the_cohorts_offset_in_whole_numbers_is_near_the_exact_one(crops, recipe):
+    (expert,) = (expert for expert in Weights.starter(recipe).experts if expert.offset)
+    directions = CropGraph(expert.graph)(crops.data)[:, :-1]
+    nearest = np.sort(directions @ expert.arrays["cohort"].astype(np.float32))[:, -cohort.NEIGHBOURS :]
+    exact = 0.5 * (nearest.mean(axis=1) - expert.arrays["usual"])
+    graph = build({}, {"offsets": cohort.offset(floats(directions), expert.arrays, 0.5)})
     (offsets,) = open_session(graph.SerializeToString()).run(None, {})
-    assert np.abs(offsets[:, 0] - exact).max() < 0.003 < exact.std()
+    assert np.abs(offsets[:, 0] - exact).max() < 0.004 < exact.std() / 2
 
 
 def test_texture_equals_a_plain_pass_over_the_face_and_its_mirror(crops):

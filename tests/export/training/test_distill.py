@@ -119,7 +119,7 @@ def test_a_run_can_start_from_an_earlier_network(distilled, cli, faces, teacher,
 
 def test_an_earlier_network_needs_its_own_teacher(distilled, cli, faces, teacher, tmp_path):
     arguments = ("distill", faces, "-o", tmp_path / "w.npz", *TINY, "--teacher")
-    assert cli(*arguments, teacher, "--start", "starter").failed_with("its teacher gave 128 numbers")
+    assert cli(*arguments, teacher, "--start", "starter").failed_with("starter: its teacher gave 128 numbers")
     other = write_teacher(tmp_path / "other.onnx", seed=1)
     assert cli(*arguments, other, "--start", distilled.weights).failed_with("did not learn from this teacher")
 
