@@ -87,7 +87,7 @@ def _start(recipe: str, network: PathLike | None) -> Weights | None:
 def _check_enough(people: int, output: PathLike) -> None:
     if people < MIN_PEOPLE:
         raise DataError(
-            f"training needs at least {MIN_PEOPLE} people, and there are {people}; "
+            f"training needs at least {MIN_PEOPLE} people, and found {people}; "
             f"a model needs no training data, so run: edgeface export -o {output}"
         )
 

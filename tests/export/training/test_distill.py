@@ -77,6 +77,7 @@ def test_a_tiny_run_learns_and_its_weights_make_a_strict_model(distilled, model,
     assert distilled.loss < 0.9 and distilled.resumed_at == 0
     made = edgeface.export(distilled.weights, tmp_path / "own.onnx")
     assert made.recipe == "compact" and made.fingerprint != Model(model).fingerprint
+    assert f"{distilled.held_out} held-out faces" in Weights.load(distilled.weights).about.thresholds.evidence
     result = edgeface.evaluate(tmp_path / "own.onnx", faces)
     assert made.thresholds == {"light": distilled.threshold}
     assert result.far_at_threshold.value <= 0.001 and result.accept_at_far["1%"].value > 0.1

@@ -159,6 +159,8 @@ def _train(
     if earlier:
         course.resume(earlier["course"])
         log.info("going on from step %d of %d", course.step, plan.steps)
+    else:
+        log.info("starting to train; the first steps can take minutes")
 
     first_step, last_save = course.step, -math.inf
     with progress_bar(f"training on the {'GPU' if vectors.is_cuda else 'CPU'}", plan.steps, course.step) as bar:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 
 from edgeface_export.common.settings import Settings
 from edgeface_export.experts.network import LEAST_CONFIDENCE, Network
@@ -66,11 +67,13 @@ def finish(student: Student, records: Array, held_out: HeldOutFaces, seed: int) 
     model = measuring_model([network], settings)
     vectors = embed_crops(model, crops, np.arange(len(crops)))
     impostor_scores = model.scores(model.cheapest, vectors, vectors)[held_out.impostors]
+    thresholds = Evidence.of(impostor_scores, len(crops)).thresholds()
+    evidence = f"extrapolated from {len(crops)} held-out faces, with a margin for another camera"
     about = Description(
         recipe=DEFAULT_RECIPE,
         aligned=False,
         settings=settings,
         fusion=(1.0,),
-        thresholds=Evidence.of(impostor_scores, len(crops)).thresholds(),
+        thresholds=replace(thresholds, evidence=evidence),
     )
     return Weights([network], about)
