@@ -157,7 +157,7 @@ def list_people(
         tables = [table([("name", "samples", "badges", "rules", "last entry"), *map(_row, people)])]
         if samples:
             tables.append(table([("sample", "picture", "time", "origin", "camera", "size"), *map(astuple, samples)]))
-        return "\n\n".join(tables) if people else "nobody is enrolled"
+        return "\n\n".join(tables) if people else f"nobody is enrolled in {opened.label}"
 
     data = {"people": [vars(person) for person in people]}
     show(as_json, data if name is None else data | {"samples": [vars(sample) for sample in samples]}, in_words)

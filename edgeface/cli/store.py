@@ -140,6 +140,8 @@ def log(
         entries = opened.audit.entries(Selection(name, since, until))
         if name and not (entries or opened.people.find(name)):
             note(f"nobody named {name!r} is enrolled, or in this part of the audit trail")
+        elif not opened.path.exists():
+            note(f"no entry was found in {opened.label}")
     if as_csv:
         sys.stdout.write(csv_text(as_rows(entries)))
         return

@@ -167,3 +167,11 @@ main()
 """
     done = subprocess.run([sys.executable, "-c", script, "serve", "--config", "x"], capture_output=True, text=True)
     assert done.stdout == "True True\n"
+
+
+def test_a_mistyped_store_is_not_taken_for_an_empty_one(cli, model, ada, tmp_path):
+    device = ("--model", model, "--store", tmp_path / "typo.db")
+    assert cli("verify", "ada", ada[0], *device).failed_with("no such file")
+    assert cli("identify", ada[0], *device).failed_with("no such file")
+    assert "no such file" in cli("list", *device).out
+    assert "no such file" in cli("store", "log", *device).err

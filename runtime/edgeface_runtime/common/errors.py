@@ -47,7 +47,7 @@ class UnknownPersonError(EdgefaceError):
 class StaleTemplateError(EdgefaceError):
     """The person was enrolled with another model."""
 
-    REMEDY = "use the old model (0.1.0's default is now `edgeface export --recipe light`), or enrol them again"
+    REMEDY = "use the old model (`edgeface export --recipe light`, if it was 0.1.0's default), or enrol them again"
 
 
 class EnrolmentError(EdgefaceError):

@@ -119,7 +119,7 @@ class Gallery:
         if not self.names:
             if self._store.people.count_faces():
                 raise self._stale_error()
-            raise UnknownPersonError(f"nobody is enrolled in {self._store.path}")
+            raise UnknownPersonError(f"nobody is enrolled in {self._store.label}")
         if not self._warned_of_stale:
             self._warned_of_stale = True
             if self._store.people.count_faces() > len(self):

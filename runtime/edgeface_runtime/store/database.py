@@ -47,6 +47,11 @@ class Database:
             self.close()
             raise
 
+    @property
+    def label(self) -> str:
+        """For saying that somebody is not in it, which a mistyped path would explain."""
+        return str(self.path) if self.path.exists() else f"{self.path} (there is no such file)"
+
     def close(self) -> None:
         with self.lock:
             if self._connection:

@@ -193,7 +193,7 @@ class People:
     def stored_name(self, name: str) -> str:
         if spelled := self.find(name):
             return spelled
-        raise UnknownPersonError(f"nobody named {names.tidy(name)!r} is enrolled in {self._database.path}")
+        raise UnknownPersonError(f"nobody named {names.tidy(name)!r} is enrolled in {self._database.label}")
 
     def badge_holder(self, badge: str) -> str:
         query = "SELECT name FROM badges JOIN people ON person = id WHERE badge = ?"

@@ -55,6 +55,10 @@ class Store:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    @property
+    def label(self) -> str:
+        return self._database.label
+
     def close(self) -> None:
         self._database.close()
 
